@@ -229,9 +229,9 @@ func FuzzNative(f *testing.F) {
 	})
 }
 
-// The frames of plain lists are made by a compressor of our own, which must not
+// The chunks of plain lists go through compressors of our own, which must not
 // be good for one kind of topic alone.
-func TestFramesAreAsSmallAsAGeneralCompressors(t *testing.T) {
+func TestChunksAreAsSmallAsAGeneralCompressors(t *testing.T) {
 	source := rand.NewPCG(1, 1)
 	rng, of := rand.New(source), optional.Of[int64]
 	shapes := map[string]func(i int64) ledgerinfo.Ledger{
@@ -248,6 +248,11 @@ func TestFramesAreAsSmallAsAGeneralCompressors(t *testing.T) {
 			n := 1 + rng.Int64N(20)
 			return ledgerinfo.Ledger{
 				ID: 3 * i, Entries: of(n), Size: of(n * 1_000_003), Timestamp: of(17e11 + 1e7*i + rng.Int64N(1e6)),
+			}
+		},
+		"full": func(i int64) ledgerinfo.Ledger {
+			return ledgerinfo.Ledger{
+				ID: 3e9 + 9*i, Entries: of(rng.Int64N(1e5)), Size: of((1 + rng.Int64N(4)) << 30), Timestamp: of(17e11 + 6e5*i),
 			}
 		},
 		"busy": func(i int64) ledgerinfo.Ledger {
@@ -269,11 +274,14 @@ func TestFramesAreAsSmallAsAGeneralCompressors(t *testing.T) {
 					ledgers[i] = topic.Offloaded(ledgers[i], fixture.S3, 3-(offloads-1)*rng.IntN(3))
 				}
 			}
-			info, c := ledgerinfo.Info{}.Put(ledgers...), fixture.Codec(codec.Options{Compression: codec.Zstd})
-			ours, general := must(ledgerinfo.Encode(nil, info, c)), must(c.Encode(nil, plain(info)))
-			t.Logf("%s, %d: %d bytes against %d", name, offloads, len(ours), len(general))
-			if len(ours) > len(general)*103/100+32 || !bytes.Equal(must(c.Decode(nil, ours)), plain(info)) {
-				t.Errorf("%s, %d is too large, or differs", name, offloads)
+			info := ledgerinfo.Info{}.Put(ledgers...)
+			for _, compression := range []codec.Compression{codec.Zstd, codec.LZ4, codec.Snappy} {
+				c := fixture.Codec(codec.Options{Compression: compression})
+				ours, general := must(ledgerinfo.Encode(nil, info, c)), must(c.Encode(nil, plain(info)))
+				t.Logf("%s, %d, %v: %d bytes against %d", name, offloads, compression, len(ours), len(general))
+				if len(ours) > len(general)*103/100+32 || !bytes.Equal(must(c.Decode(nil, ours)), plain(info)) {
+					t.Errorf("%s, %d, %v is too large, or differs", name, offloads, compression)
+				}
 			}
 		}
 	}

@@ -1,5 +1,7 @@
 package compress
 
+import "github.com/ledgermeta/ledgermeta/internal/lzblock"
+
 // An LZ4 block is a run of sequences:
 //
 //	token | more of the literals' length | literals | offset | more of the match's length
@@ -12,7 +14,7 @@ package compress
 // Each part keeps that by itself, and what follows a part only adds to the distance.
 
 const (
-	longLength = 15 // in a token, this says that more of the length follows
+	longLength = lzblock.LongLength
 	offsetSize = 2
 )
 
@@ -77,10 +79,7 @@ func appendLiterals(dst []byte, runs [][]byte, match byte) []byte {
 	for _, run := range runs {
 		length += len(run)
 	}
-	dst = append(dst, byte(min(length, longLength))<<4|match)
-	for rest := length - longLength; rest >= 0; rest -= 255 {
-		dst = append(dst, byte(min(rest, 255)))
-	}
+	dst = lzblock.AppendToken(dst, length, int(match))
 	for _, run := range runs {
 		dst = append(dst, run...)
 	}

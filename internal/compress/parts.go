@@ -47,7 +47,7 @@ func (m Method) Part(src []byte) Part {
 // That is quicker and smaller than a general search, but for the best one.
 func (m Method) Guided() bool { return m == Method{Algorithm: Zstd} }
 
-// GuidedPart is Part with a writer from package zframe, which may decline.
+// GuidedPart is Part with a writer from package zframe or lzblock, which may decline.
 func (m Method) GuidedPart(src []byte, write func(dst []byte) ([]byte, bool)) Part {
 	buf := scratch.Get(len(src))
 	defer buf.Release()

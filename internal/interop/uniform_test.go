@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ledgermeta/ledgermeta/codec"
 	"github.com/ledgermeta/ledgermeta/internal/compress"
 	"github.com/ledgermeta/ledgermeta/internal/envelope"
 	"github.com/ledgermeta/ledgermeta/internal/fixture"
@@ -15,8 +16,8 @@ import (
 )
 
 // uniformLists returns lists whose ledgers are alike but for their numbers, which
-// is when internal/zframe writes their frames. The shapes lead it to different
-// parts of the zstd format.
+// is when internal/zframe writes their frames, and internal/lzblock the blocks of
+// offloaded ones. The shapes lead to different parts of the formats.
 func uniformLists() map[string]ledgerinfo.Info {
 	topic := fixture.NewTopic(2)
 	rng := rand.New(rand.NewPCG(2, 0))
@@ -95,4 +96,18 @@ func countOwnFrames(t *testing.T, record []byte) (n int) {
 		}
 	}
 	return n
+}
+
+// Without this, Java might be reading only the general compressors' blocks.
+func TestOffloadedListsHaveBlocksOfOurOwn(t *testing.T) {
+	for _, name := range []string{"short-tiered", "half-offloaded", "several-blocks"} { // of one chunk each
+		info := uniformLists()[name]
+		payload := must(ledgerinfo.Encode(nil, info, fixture.Plain))
+		for _, compression := range []codec.Compression{codec.LZ4, codec.Snappy} {
+			c := fixture.Codec(codec.Options{Compression: compression})
+			if bytes.Equal(must(ledgerinfo.Encode(nil, info, c)), must(c.Encode(nil, payload))) {
+				t.Errorf("%s: internal/lzblock did not write its block of %v", name, compression)
+			}
+		}
+	}
 }

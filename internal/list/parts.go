@@ -1,13 +1,10 @@
 package list
 
 import (
-	"sync"
-
 	"github.com/ledgermeta/ledgermeta/internal/compress"
 	"github.com/ledgermeta/ledgermeta/internal/envelope"
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/scratch"
-	"github.com/ledgermeta/ledgermeta/internal/zframe"
 )
 
 // appendJoined writes Pulsar's envelope around a body that is made of one part for each
@@ -54,16 +51,12 @@ func (c *Chunk) compress(m compress.Method) *compress.Part {
 	payload := plain.B[:c.size]
 
 	result := &compressedChunk{method: m}
-	if m.Guided() {
+	if g, ok := c.guide(m); ok {
 		marks := markers.Get().(*marker)
 		defer markers.Put(marks)
-		*marks = marker{all: marks.all[:0], sparse: !c.uniform()}
+		*marks = marker{guide: g, all: marks.all[:0]}
 		c.writeProto(payload, marks)
-		write := zframe.Append
-		if marks.sparse {
-			write = zframe.AppendIrregular
-		}
-		result.part = m.GuidedPart(payload, func(dst []byte) ([]byte, bool) { return write(dst, payload, marks.all) })
+		result.part = m.GuidedPart(payload, func(dst []byte) ([]byte, bool) { return g.write(dst, payload, marks.all) })
 	} else {
 		c.writeProto(payload, nil)
 		result.part = m.Part(payload)
@@ -71,18 +64,3 @@ func (c *Chunk) compress(m compress.Method) *compress.Part {
 	c.compressed.Store(result)
 	return &result.part
 }
-
-// uniform reports whether c's ledgers are alike but for their numbers, as most
-// are. It takes a wider search to find what unequal texts have in common, and
-// what repeats across ledgers that keep changing shape.
-func (c *Chunk) uniform() bool {
-	changes := 0
-	for i := 1; i < len(c.rows); i++ {
-		if c.rows[i].Flags != c.rows[i-1].Flags {
-			changes++
-		}
-	}
-	return len(c.drivers) <= 2 && len(c.extras) == 1 && changes <= 4+len(c.rows)/32
-}
-
-var markers = sync.Pool{New: func() any { return new(marker) }}

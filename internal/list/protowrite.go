@@ -2,6 +2,7 @@ package list
 
 import (
 	"github.com/ledgermeta/ledgermeta/internal/field"
+	"github.com/ledgermeta/ledgermeta/internal/mark"
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/wire"
 	"github.com/ledgermeta/ledgermeta/internal/zframe"
@@ -61,16 +62,22 @@ func (l List) writeProto(b []byte) {
 // start of each field that may repeat an earlier one.
 func (c *Chunk) writeProto(b []byte, marks *marker) {
 	w := protoWriter{b: b, marks: marks}
+	if marks != nil {
+		w.markedValues = marks.values
+	}
 	for i := range c.rows {
 		r := &c.rows[i]
 		c.measureRow(r, &w.sizes)
-		w.length(markLedger, tagLedger, w.sizes.ledger)
+		w.rowsLeft = len(c.rows) - i
+		w.mark(markLedger)
+		w.length(tagLedger, w.sizes.ledger)
 		w.value(r, ID, tagID)
 		w.value(r, Entries, tagEntries)
 		w.value(r, Size, tagSize)
 		w.value(r, Timestamp, tagTimestamp)
 		if r.Flags&HasOffload != 0 {
-			w.length(markOffload, tagOffload, w.sizes.offload)
+			w.mark(markOffload)
+			w.length(tagOffload, w.sizes.offload)
 			c.writeOffload(&w, r)
 		}
 		if r.extra != 0 {
@@ -98,7 +105,10 @@ func (c *Chunk) writeOffload(w *protoWriter, r *Row) {
 	w.value(r, OffloadedAt, tagOffloadedAt)
 	if r.driver != 0 {
 		driver := c.drivers[r.driver]
-		w.length(markDriver+uint8(r.driver%driverKinds), tagDriver, len(driver))
+		if w.marks != nil && (!w.marks.fewDrivers || w.rowsLeft <= 2) {
+			w.mark(markDriver + uint8(r.driver%driverKinds))
+		}
+		w.length(tagDriver, len(driver))
 		if r.driver > w.driversSeen && w.driversSeen > 0 {
 			w.fields(driver) // it is new, but its properties may not be
 		} else {
@@ -111,33 +121,14 @@ func (c *Chunk) writeOffload(w *protoWriter, r *Row) {
 	}
 }
 
-// The kinds of mark, after one for each of a row's values.
-const (
-	markLedger = numValues + iota
-	markOffload
-	markBooleans
-	markDriver                            // and on, by the driver's index
-	markText   = markDriver + driverKinds // and on, by the text's first bytes
-
-	driverKinds = 64
-	textKinds   = 128
-)
-
-// A marker collects the marks of a chunk.
-type marker struct {
-	all []zframe.Mark
-
-	// sparse leaves out most numbers. What they have in common with earlier ones is their
-	// last bytes, which a matcher that looks back finds from the next mark.
-	sparse bool
-}
-
 type protoWriter struct {
-	b           []byte
-	at          int
-	sizes       rowSizes // of the row under way
-	marks       *marker
-	driversSeen uint16 // a chunk's drivers are in order of first use
+	b            []byte
+	at           int
+	sizes        rowSizes // of the row under way
+	rowsLeft     int      // with that one
+	marks        *marker
+	markedValues valueSet
+	driversSeen  uint16 // a chunk's drivers are in order of first use
 }
 
 // fields copies text, and marks each field in it.
@@ -159,14 +150,14 @@ func (w *protoWriter) fields(text wire.Canonical) {
 
 func (w *protoWriter) mark(kind uint8) {
 	if w.marks != nil {
-		w.marks.all = append(w.marks.all, zframe.MarkAt(w.at, kind))
+		w.marks.all = append(w.marks.all, mark.At(w.at, kind))
 	}
 }
 
 // value writes one of r's values, if r has it.
 func (w *protoWriter) value(r *Row, value int, tag byte) {
 	if size := w.sizes.values[value]; size > 0 {
-		if w.marks != nil && (!w.marks.sparse || value == Entries) {
+		if w.markedValues&(1<<value) != 0 {
 			w.mark(uint8(value))
 		}
 		at := w.at
@@ -176,8 +167,7 @@ func (w *protoWriter) value(r *Row, value int, tag byte) {
 }
 
 // length begins a message. Lengths are short and alike, so a loop is quick.
-func (w *protoWriter) length(kind uint8, tag byte, n int) {
-	w.mark(kind)
+func (w *protoWriter) length(tag byte, n int) {
 	b, at := w.b, w.at
 	b[at] = tag
 	for ; n >= 0x80; n >>= 7 {

@@ -3,11 +3,13 @@ package zframe
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"github.com/ledgermeta/ledgermeta/internal/mark"
 )
 
 // AppendIrregular is [Append] for records that differ in which fields they have. It looks
 // in more places, and weighs what each match would cost, so give it only the marks that count.
-func AppendIrregular(dst, src []byte, marks []Mark) ([]byte, bool) {
+func AppendIrregular(dst, src []byte, marks []mark.Mark) ([]byte, bool) {
 	return appendFrame(dst, src, largeTable, func(e *encoder) { marks = e.matchIrregular(marks) })
 }
 
@@ -18,10 +20,10 @@ const recentTried = 2
 type candidate struct{ at, length, distance, gain int }
 
 // matchIrregular finds the sequences of a block, and returns the marks that lie beyond it.
-func (e *encoder) matchIrregular(marks []Mark) []Mark {
+func (e *encoder) matchIrregular(marks []mark.Mark) []mark.Mark {
 	src := e.src
-	for ; len(marks) > 0 && marks[0].offset() < len(src); marks = marks[1:] {
-		at := marks[0].offset()
+	for ; len(marks) > 0 && marks[0].Offset() < len(src); marks = marks[1:] {
+		at := marks[0].Offset()
 		if max(at, e.done)+8 > len(src) {
 			continue
 		}
@@ -29,7 +31,7 @@ func (e *encoder) matchIrregular(marks []Mark) []Mark {
 		// length, and with the same first bytes.
 		first := word(src, at)
 		earlier := [...]*uint32{
-			&e.ofKind[marks[0].kind()],
+			&e.ofKind[marks[0].Kind()],
 			e.seen.slot(uint32(first)<<8, largeTable),
 			e.seen.slot(uint32(first), largeTable),
 		}
@@ -40,7 +42,7 @@ func (e *encoder) matchIrregular(marks []Mark) []Mark {
 		}
 
 		// The last match may have run into this field, whose rest is still worth a look.
-		if covered := len(marks) > 1 && marks[1].offset() <= e.done; !covered {
+		if covered := len(marks) > 1 && marks[1].Offset() <= e.done; !covered {
 			e.emitBest(max(at, e.done), distances[:])
 		}
 	}
@@ -65,7 +67,7 @@ func (e *encoder) emitBest(at int, distances []uint32) {
 		before := min(bits.LeadingZeros64(behind^word(around[:], 0))/8, literals)
 		after := bits.TrailingZeros64(ahead^word(around[:], 8)) / 8
 		if after == 8 {
-			after += matchLength(src, at+8, int(distance))
+			after += mark.MatchLength(src, at+8, int(distance))
 		}
 		length := before + after
 		gain := literalBits*length - sequenceBits

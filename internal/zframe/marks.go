@@ -3,33 +3,24 @@ package zframe
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"github.com/ledgermeta/ledgermeta/internal/mark"
 )
-
-const kindBits = 8
-
-// Mark is where a field starts, and which of 256 kinds it is.
-type Mark uint32
-
-// MarkAt returns the mark of a field whose one-byte tag is at the given offset.
-func MarkAt(offset int, kind uint8) Mark { return Mark(offset)<<kindBits | Mark(kind) }
-
-func (m Mark) offset() int { return int(m >> kindBits) }
-func (m Mark) kind() uint8 { return uint8(m) }
 
 // Append appends a frame that holds src, given the marks of its fields in order. It
 // compares each field with the last of its kind, and with the last that began alike.
 //
 // It returns false, and dst as it was, if src's size is out of range or some part of
 // it does not shrink.
-func Append(dst, src []byte, marks []Mark) ([]byte, bool) {
+func Append(dst, src []byte, marks []mark.Mark) ([]byte, bool) {
 	return appendFrame(dst, src, smallTable, func(e *encoder) { marks = e.match(marks) })
 }
 
 // match finds the sequences of a block, and returns the marks that lie beyond it.
-func (e *encoder) match(marks []Mark) []Mark {
+func (e *encoder) match(marks []mark.Mark) []mark.Mark {
 	src := e.src
-	for ; len(marks) > 0 && marks[0].offset() < len(src); marks = marks[1:] {
-		at, kind := marks[0].offset(), marks[0].kind()
+	for ; len(marks) > 0 && marks[0].Offset() < len(src); marks = marks[1:] {
+		at, kind := marks[0].Offset(), marks[0].Kind()
 		from := int(e.ofKind[kind])
 		e.ofKind[kind] = uint32(at)
 		if at < e.done || at+8 > len(src) {
@@ -63,5 +54,5 @@ func (e *encoder) overlap(at, from int) (before, after int) {
 		return 0, 0
 	}
 	before = min(bits.LeadingZeros64(word(src, at-8)^word(src, from-8))/8, at-e.done)
-	return before, matchLength(src, at, at-from)
+	return before, mark.MatchLength(src, at, at-from)
 }

@@ -1,9 +1,6 @@
 package zframe
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
+import "github.com/ledgermeta/ledgermeta/internal/mark"
 
 // AppendRows is [Append] for short records that differ from their neighbours in a byte
 // here and there, as a cursor's ranges do. rows are their offsets in order, each
@@ -49,7 +46,7 @@ func (m *rowMatcher) match(e *encoder) {
 			at++
 			continue
 		}
-		n := matchLength(src, at, m.stride)
+		n := mark.MatchLength(src, at, m.stride)
 		if n >= minMatch {
 			e.emit(at, n, m.stride)
 		}
@@ -90,9 +87,9 @@ func (m *rowMatcher) findTwin(e *encoder, at int) bool {
 func (m *rowMatcher) copyFromTwin(e *encoder, at int) bool {
 	src := e.src
 	// A match has at least three bytes, so this one may have to take some from the last.
-	length := matchLength(src, at, m.twin)
+	length := mark.MatchLength(src, at, m.twin)
 	if short := minMatch - length; short > 0 {
-		if at-short < m.twin || matchLength(src, at-short, m.twin) < minMatch || !e.giveUp(at, short) {
+		if at-short < m.twin || mark.MatchLength(src, at-short, m.twin) < minMatch || !e.giveUp(at, short) {
 			return false
 		}
 		at, length = at-short, minMatch
@@ -111,7 +108,7 @@ func (e *encoder) repeatRow() {
 	for len(sequences) >= perRow {
 		s := sequences[len(sequences)-perRow]
 		// A match may have left its last bytes to the next. With more to spare, the pattern has changed.
-		spare := matchLength(src, at, int(other)) - int(s.match)
+		spare := mark.MatchLength(src, at, int(other)) - int(s.match)
 		if s.literals != 0 || s.offset != otherRecent || spare < 0 || spare >= minMatch {
 			break
 		}
@@ -150,16 +147,4 @@ func (e *encoder) giveUp(at, n int) bool {
 	e.sequences[len(e.sequences)-1].match -= uint32(taken)
 	e.done -= taken
 	return true
-}
-
-// matchLength returns how many bytes from at on equal those that are distance earlier.
-func matchLength(src []byte, at, distance int) (n int) {
-	here, there := src[at:], src[at-distance:]
-	for ; len(here) >= 8 && len(there) >= 8; here, there = here[8:], there[8:] {
-		if diff := binary.LittleEndian.Uint64(here) ^ binary.LittleEndian.Uint64(there); diff != 0 {
-			return n + bits.TrailingZeros64(diff)/8
-		}
-		n += 8
-	}
-	return n
 }

@@ -1,11 +1,6 @@
 // Package zframe writes a zstd frame (RFC 8878) of bytes whose fields are known.
 // marks.go, irregular.go and rows.go each find matches in one kind of content, and the
 // other files code them.
-//
-// A general compressor spends most of its time on a ledger list looking for
-// matches at every byte of its random numbers. Repeats there begin and end at
-// field boundaries, so this one looks only at those. Every match is compared
-// byte by byte, so marks bear on a frame's size and never on its content.
 package zframe
 
 import (
@@ -13,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/huff0"
+
+	"github.com/ledgermeta/ledgermeta/internal/mark"
 )
 
 // The sizes of content that Append takes. Below the least, its tables cost more
@@ -37,9 +34,9 @@ type sequence struct {
 
 type encoder struct {
 	src    []byte
-	done   int                   // how much of src the sequences cover
-	recent [3]uint32             // offsets, as the decoder tracks them
-	ofKind [1 << kindBits]uint32 // the last field of each kind
+	done   int                // how much of src the sequences cover
+	recent [3]uint32          // offsets, as the decoder tracks them
+	ofKind [mark.Kinds]uint32 // the last field of each kind
 	seen   table
 
 	// The block under way.

@@ -1,0 +1,45 @@
+// Package mark tells a compressor where the fields of its input start.
+//
+// A general compressor spends most of its time on a ledger list looking for matches at
+// every byte of its random numbers. Repeats there begin and end at field boundaries, so
+// packages zframe and lzblock look only at those. They compare every match byte by byte,
+// so marks bear on the size of what they write and never on its content.
+package mark
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+const kindBits = 8
+
+// What a mark can hold.
+const (
+	Kinds     = 1 << kindBits
+	MaxOffset = 1<<(32-kindBits) - 1
+)
+
+// Mark is where a field starts, and which kind it is.
+type Mark uint32
+
+// At returns the mark of a field whose one-byte tag is at the given offset.
+func At(offset int, kind uint8) Mark { return Mark(offset)<<kindBits | Mark(kind) }
+
+// Offset returns where the field's tag is.
+func (m Mark) Offset() int { return int(m >> kindBits) }
+
+// Kind returns what the field has in common with those that it is likely to repeat.
+func (m Mark) Kind() uint8 { return uint8(m) }
+
+// MatchLength returns how many bytes from at on equal those that are distance earlier.
+// It compares eight at a time, and so may leave out up to seven at the end of src.
+func MatchLength(src []byte, at, distance int) (n int) {
+	here, there := src[at:], src[at-distance:]
+	for ; len(here) >= 8 && len(there) >= 8; here, there = here[8:], there[8:] {
+		if diff := binary.LittleEndian.Uint64(here) ^ binary.LittleEndian.Uint64(there); diff != 0 {
+			return n + bits.TrailingZeros64(diff)/8
+		}
+		n += 8
+	}
+	return n
+}
