@@ -131,6 +131,20 @@ func TestTheFieldAfterATextPicksItsSource(t *testing.T) {
 	}
 }
 
+func TestCommonSuffixStopsAtAnyByte(t *testing.T) {
+	text := noise(10, 100)
+	for n := range len(text) {
+		changed := bytes.Clone(text)
+		changed[len(text)-1-n] ^= 1
+		if got := commonSuffix(text, changed); got != n {
+			t.Errorf("got %d, want %d", got, n)
+		}
+		if got := commonSuffix(text, text[n:]); got != len(text)-n {
+			t.Errorf("of the last %d bytes: got %d", len(text)-n, got)
+		}
+	}
+}
+
 func TestSizesOutOfRangeAreDeclined(t *testing.T) {
 	zeros := make([]byte, maxSize+1)
 	marks := []mark.Mark{mark.At(8, 0), mark.At(9, 0)}
