@@ -29,6 +29,13 @@ func (n Name) isLoose() bool {
 	return n.list != "" && listDepth(strings.Split(n.list, "/")) == 0
 }
 
+// needsData reports whether n names a list that only its data tells from a folder.
+func (n Name) needsData() bool {
+	return n.cursor == "" && n.isLoose() && !knownLoose.MatchString(n.list)
+}
+
+var errWouldBeFolder = errors.New("an empty ledger list takes no bytes, and at this path would be taken for a folder")
+
 // looseDepth is listDepth for a loose path.
 func looseDepth(parts []string) int {
 	if parent := parts[:len(parts)-1]; knownLoose.MatchString(strings.Join(parent, "/")) {
@@ -126,7 +133,7 @@ func (s *Store) checkCreatable(ctx context.Context, name Name) error {
 	switch {
 	case name.cursor != "":
 		return s.checkStored(ctx, name)
-	case name.isLoose() && !knownLoose.MatchString(name.list):
+	case name.needsData():
 		return fmt.Errorf("%w: %w", ErrInvalidName, errNoRecordThere)
 	}
 	return nil

@@ -1,11 +1,14 @@
 package store_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/ledgermeta/ledgermeta/internal/backend"
 	"github.com/ledgermeta/ledgermeta/internal/fixture"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/store"
@@ -95,6 +98,40 @@ func TestNothingElseIsTakenForALooseList(t *testing.T) {
 		r.fails(errOf(s.Streams().Create(r.ctx, mistyped, stream.Stream{})), store.ErrInvalidName)
 		must(s.Ledgers().Create(r.ctx, name(root+"test-5f3a0-002"), ledgers(1)))
 	})
+}
+
+func TestNoWriteTurnsALooseListIntoAFolder(t *testing.T) {
+	r := boltRig(t, 0)
+	r.plantLoose()
+	emptied := func(ledgerinfo.Info) (ledgerinfo.Info, error) { return ledgerinfo.Info{}, nil }
+	loose, known := name(root+"my ledger"), name(root+"test-5f3a0-000")
+	r.fails(r.acquire(loose).Update(r.ctx, emptied), store.ErrInvalidName, "taken for a folder")
+	r.holds(loose, ledgers(1, 2))
+	r.ok(r.acquire(known).Update(r.ctx, emptied))
+	r.holds(known, ledgerinfo.Info{})
+}
+
+type statCounter struct {
+	backend.Driver
+	stats atomic.Int64
+}
+
+func (c *statCounter) Stat(ctx context.Context, path string) (backend.Stat, error) {
+	c.stats.Add(1)
+	return c.Driver.Stat(ctx, path)
+}
+
+func TestAcquireLooksAtALooseListsCursorsOnlyAFewTimes(t *testing.T) {
+	const cursors = 50
+	r := boltRig(t, 0)
+	r.plant(root+"loose", aList)
+	for i := range cursors {
+		r.plant(fmt.Sprint(root, "loose/c", i), aCursor)
+	}
+	counter := &statCounter{Driver: r.driver}
+	o := must(must(store.New(backend.NewHandle(counter), store.Options{})).Acquire(r.ctx, name(root+"loose")))
+	stats := counter.stats.Load()
+	r.check(len(o.Cursors()) == cursors && stats <= 3*cursors, "%d cursors took %d Stats", len(o.Cursors()), stats)
 }
 
 func TestAFolderWithDataHidesNoTopic(t *testing.T) {

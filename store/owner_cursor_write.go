@@ -13,6 +13,9 @@ import (
 // caller may go on changing c. A cursor that fails [ledgerinfo.Cursor.Validate] is
 // refused with that error.
 //
+// A cursor that a Pulsar broker has left may be a snapshot, and stays one until the caller
+// unsets its CursorsLedgerID. See [ledgerinfo.Cursor.IsSnapshot].
+//
 // Only a write of the list fences an Owner. If someone else has changed the cursor
 // alone, PutCursor replaces that too, as a Pulsar broker does, and logs a warning.
 func (o *Owner) PutCursor(ctx context.Context, subscription string, c ledgerinfo.Cursor) error {
@@ -54,7 +57,7 @@ func (w *cursorWrite) run(ctx context.Context) error {
 	if err := w.prepare(); err != nil {
 		return err
 	}
-	cursor, release, err := w.o.holdCursor(ctx, w.name)
+	cursor, release, err := w.o.holdCursor(ctx, w.name, w.value)
 	if err != nil {
 		return err
 	}
@@ -94,7 +97,7 @@ func (w *cursorWrite) tryAtRisk(ctx context.Context) commit.Verdict {
 	if err != nil {
 		return commit.Fail(err)
 	}
-	t, err := w.announce()
+	t, err := w.aim()
 	release()
 	if err != nil {
 		return commit.Fail(err)
@@ -113,7 +116,7 @@ func (w *cursorWrite) tryInTurn(ctx context.Context, last commit.Verdict) commit
 			return commit.Fail(err)
 		}
 	}
-	t, err := w.announce()
+	t, err := w.aim()
 	if err != nil {
 		return commit.Fail(err)
 	}
@@ -141,13 +144,11 @@ func (w *cursorWrite) catchUp(ctx context.Context) error {
 	return o.reread(ctx, w.cursor)
 }
 
-// announce returns the write's target, and makes Trim heed the position that is about
-// to be stored. It needs a share of the turn, so that no trim is half done.
-func (w *cursorWrite) announce() (target, error) {
+// aim returns the write's target. It needs a share of the turn.
+func (w *cursorWrite) aim() (target, error) {
 	o, c := w.o, w.cursor
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	c.sent = w.value
 	w.creates = !c.exists()
 
 	list, listErr := targetAt(KindLedgers, o.name, o.version)
@@ -179,15 +180,12 @@ func (w *cursorWrite) conclude(verdict commit.Verdict) {
 	switch {
 	case verdict.Outcome == commit.Unknown:
 		c.users++
+		c.doubted = w.value
 		o.doubtedCursors = append(o.doubtedCursors, c)
-		return
 	case verdict.Outcome == commit.Done && w.value == nil:
 		c.stored, c.version = ledgerinfo.Cursor{}, Version{}
 	case verdict.Outcome == commit.Done:
 		o.noteStored(c, *w.value)
 		c.version = newVersion(w.name.Path(), verdict.Stamp, false)
-	}
-	if c.sent == w.value { // and not that of an earlier write, which is still in doubt
-		c.sent = nil
 	}
 }

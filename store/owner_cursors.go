@@ -17,9 +17,12 @@ type ownedCursor struct {
 	users  int           // writes that wait, are under way or are in doubt
 
 	stored   ledgerinfo.Cursor
-	version  Version            // zero if it does not exist
-	sent     *ledgerinfo.Cursor // what may be stored at any moment, or may be already
-	storedAt int                // Owner.stores, as this was last stored
+	version  Version // zero if it does not exist
+	storedAt int     // Owner.stores, as this was last stored
+
+	// A trim must heed these too, since any of them may be a seek.
+	coming  []*ledgerinfo.Cursor // of the writes that wait or are under way; nil for a deletion
+	doubted *ledgerinfo.Cursor   // of a write whose outcome is unknown
 }
 
 func newOwnedCursor(name Name) *ownedCursor {
@@ -78,19 +81,25 @@ func (o *Owner) adoptCursors(cursors []namedCursor) {
 	}
 }
 
-// holdCursor waits until no other write of a cursor is under way.
-func (o *Owner) holdCursor(ctx context.Context, name Name) (c *ownedCursor, release func(), err error) {
+// holdCursor announces the value that a cursor is to get, and waits until no other write
+// of it is under way.
+func (o *Owner) holdCursor(
+	ctx context.Context, name Name, value *ledgerinfo.Cursor,
+) (c *ownedCursor, release func(), err error) {
 	o.mu.Lock()
 	if o.cursors[name] == nil {
 		o.cursors[name] = newOwnedCursor(name)
 	}
 	c = o.cursors[name]
 	c.users++
+	c.coming = append(c.coming, value)
 	o.mu.Unlock()
 
 	leave := func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
+		i := slices.Index(c.coming, value)
+		c.coming = slices.Delete(c.coming, i, i+1)
 		o.letGo(c)
 	}
 	select {

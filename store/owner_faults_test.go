@@ -132,3 +132,15 @@ func TestOwnerWhoseWriteLandsOnANewListIsFenced(t *testing.T) {
 	f.ok(<-result) // ZooKeeper checks only the count of changes
 	f.staysFenced(old)
 }
+
+func TestOwnerWhoseAbandonedWriteLandsOnANewListIsFenced(t *testing.T) {
+	f := newFaulty(t)
+	old, s := f.ownedTopic(orders), f.store(native)
+	trap := f.abandon(zktest.HoldRequest, func(ctx context.Context) error { return old.Update(ctx, roll) })
+	f.ok(s.DeleteWithCursors(f.ctx, orders, versionOf(s.Ledgers().Get(f.ctx, orders))))
+	must(s.Ledgers().Create(f.ctx, orders, ledgers(9)))
+	f.acquire(orders)
+	trap.Release()
+	f.fails(old.Update(f.ctx, roll), store.ErrFenced)
+	f.staysFenced(old)
+}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/ledgermeta/ledgermeta/internal/backend"
 	"github.com/ledgermeta/ledgermeta/internal/fixture"
@@ -384,6 +385,48 @@ func TestOwnerTrimHeedsWhatIsUnderWay(t *testing.T) {
 		r.holds(orders, ledgers(3, 4, 5))
 		settings, _ := o.Settings()
 		r.check(settings.RetentionMaxMessages == 30, "the settings are %+v", settings)
+	})
+}
+
+func TestOwnerTrimHeedsASeekThatWaitsBehindAnotherWrite(t *testing.T) {
+	onBoth(t, 0, func(r *rig) {
+		r.trimmable(orders)
+		s, h := r.hookedStore(store.Options{})
+		o := must(s.Acquire(r.ctx, orders))
+		wouldDrop := func() int { return len(must(o.Trim(r.ctx, store.TrimOptions{DryRun: true})).Plan.Drop) }
+		r.check(wouldDrop() > 0, "there is nothing to hold back")
+
+		waiting, giveUp := context.WithCancel(r.ctx)
+		seek := make(chan error)
+		h.onCommit(0, func() {
+			go func() { seek <- o.PutCursor(waiting, "sub", cursorAt(1)) }()
+			for deadline := time.Now().Add(10 * time.Second); wouldDrop() > 0; time.Sleep(time.Millisecond) {
+				if time.Now().After(deadline) {
+					r.Errorf("a trim does not heed the seek")
+					break
+				}
+			}
+			giveUp()
+			r.fails(<-seek, store.ErrUnavailable)
+		})
+		r.ok(o.PutCursor(r.ctx, "sub", cursorAt(5)))
+		r.check(wouldDrop() > 0, "a seek that was given up still holds ledgers back")
+	})
+}
+
+func TestOwnerRepairsADamagedSegmentFromACopyOfItsList(t *testing.T) {
+	onBoth(t, stockLimit, func(r *rig) {
+		s := r.store(native)
+		must(s.Ledgers().Create(r.ctx, orders, fixture.NewTopic(1).Tiered(20*512-1)))
+		o := must(s.Acquire(r.ctx, orders))
+		paths := r.below(segmentsRoot)
+		r.plant(paths[len(paths)-1], []byte("rot"))
+		r.fails(getErr(s.Ledgers().Get(r.ctx, orders)), store.ErrCorrupt)
+
+		r.ok(o.Update(r.ctx, func(info ledgerinfo.Info) (ledgerinfo.Info, error) {
+			return ledgerinfo.Decode(must(ledgerinfo.Encode(nil, info, nil)), nil)
+		}))
+		r.agrees(o, orders)
 	})
 }
 

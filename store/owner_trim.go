@@ -88,8 +88,14 @@ func (o *Owner) positions(calledAt int) []namedCursor {
 		if c.exists() {
 			cursors = append(cursors, namedCursor{name: name, value: c.stored, recent: c.storedAt > calledAt})
 		}
-		if c.sent != nil {
-			cursors = append(cursors, namedCursor{name: name, value: *c.sent, recent: true})
+		heed := func(value *ledgerinfo.Cursor) {
+			if value != nil {
+				cursors = append(cursors, namedCursor{name: name, value: *value, recent: true})
+			}
+		}
+		heed(c.doubted)
+		for _, value := range c.coming {
+			heed(value)
 		}
 	}
 	return cursors

@@ -84,7 +84,7 @@ func (o *Owner) settle(ctx context.Context) error {
 	defer o.mu.Unlock()
 	o.doubtedCursors = o.doubtedCursors[len(cursors):]
 	for _, c := range cursors {
-		c.sent = nil
+		c.doubted = nil
 		o.letGo(c)
 	}
 	return nil
@@ -100,8 +100,9 @@ func (o *Owner) settleList(ctx context.Context, w *listWrite) error {
 	}
 	_, before := o.list()
 	stamps, applied := backend.Proven(w.err)
+	madeAnew := stored.version.incarnation != before.incarnation // see writeList
 	switch {
-	case applied && stored.node.Stamp != stamps[0]:
+	case applied && (stored.node.Stamp != stamps[0] || madeAnew):
 		return o.fence(whyTaken)
 	case !applied && stored.version != before:
 		return o.fence(whyUnsure)

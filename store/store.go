@@ -112,12 +112,14 @@ func (s *Store) segments() segment.Store {
 }
 
 // Ledgers returns the table of ledger lists. A write to one fences its [Owner].
-func (s *Store) Ledgers() Table[ledgerinfo.Info] { return Table[ledgerinfo.Info]{s, ledgerRules{s}} }
+func (s *Store) Ledgers() Table[ledgerinfo.Info] {
+	return Table[ledgerinfo.Info]{s: s, rules: ledgerRules{s}}
+}
 
 // Cursors returns the table of cursors, which takes names from [Name.Cursor].
 // A cursor can be created only under a ledger list that exists.
 func (s *Store) Cursors() Table[ledgerinfo.Cursor] {
-	return Table[ledgerinfo.Cursor]{s, cursorRules{s}}
+	return Table[ledgerinfo.Cursor]{s: s, rules: cursorRules{s}}
 }
 
 // Streams returns the table of streams.
@@ -131,7 +133,9 @@ func (s *Store) Cursors() Table[ledgerinfo.Cursor] {
 //
 // Delete removes the stream's ledger lists and cursors too. If the stream's own
 // record is damaged, nothing says which those are, and Delete leaves them.
-func (s *Store) Streams() Table[stream.Stream] { return Table[stream.Stream]{s, streamRules{s}} }
+func (s *Store) Streams() Table[stream.Stream] {
+	return Table[stream.Stream]{s: s, rules: streamRules{s}}
+}
 
 // Sync makes later reads fresh: they see every write that any client had been
 // told of before Sync was called. It needs a quorum, but no write permission.

@@ -13,6 +13,9 @@ import (
 type Table[T any] struct {
 	s     *Store
 	rules rules[T]
+
+	// listed says that the names to be read come from a listing, which has done checkStored.
+	listed bool
 }
 
 // rules are what differs between the kinds of record.
@@ -183,10 +186,10 @@ func (t Table[T]) Modify(ctx context.Context, name Name, change func(T) (T, erro
 func (t Table[T]) get(ctx context.Context, name Name, decode decoder[T]) (record[T], error) {
 	op := t.s.begin("get", t.rules.kind(), name)
 	path, err := name.pathAs(t.rules.kind())
-	if err != nil {
-		return record[T]{}, op.end(sizes{}, err)
+	if err == nil && !t.listed {
+		err = t.s.checkStored(ctx, name)
 	}
-	if err := t.s.checkStored(ctx, name); err != nil {
+	if err != nil {
 		return record[T]{}, op.end(sizes{}, err)
 	}
 	rec, err := t.read(ctx, path, decode)

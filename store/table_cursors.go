@@ -61,6 +61,7 @@ func (s *Store) readCursors(ctx context.Context, ledgers Name) ([]namedCursor, e
 	}
 	cursors := make([]namedCursor, len(names))
 	table := s.Cursors()
+	table.listed = true // or each cursor of a loose list would look at all the others
 	err = parallel.Do(len(names), inFlight, func(i int) error {
 		rec, err := table.get(ctx, names[i], table.rules.decoder())
 		if errors.Is(err, ErrNotFound) {

@@ -63,7 +63,9 @@ func (r ledgerRules) remove(ctx context.Context, t target) commit.Verdict {
 // the list is still at version v.
 //
 // Cursors too many for one request go in several. If that is interrupted, the
-// list remains with some of them, and the error matches [ErrOutcomeUnknown].
+// list remains with some of them, and the error matches [ErrOutcomeUnknown]. Finish
+// the job with the list's current version, since an owner may have written meanwhile.
+// Until then the topic must not be served or trimmed: it has lost subscriptions.
 func (s *Store) DeleteWithCursors(ctx context.Context, ledgers Name, v Version) error {
 	return s.delete(ctx, KindLedgers, ledgers, v, func(ctx context.Context, t target) commit.Verdict {
 		d := deletion{s: s, target: t}

@@ -84,6 +84,9 @@ func sizesOf(data []byte) sizes {
 // put stores a record of any kind, and returns how many bytes of it were new. The
 // version is zero unless the verdict is Done.
 func (s *Store) put(ctx context.Context, t target, e encoded) (v Version, size int, verdict commit.Verdict) {
+	if e.split == nil && len(e.data) == 0 && t.name.needsData() {
+		return Version{}, 0, commit.Fail(fmt.Errorf("%w: %w", ErrInvalidName, errWouldBeFolder))
+	}
 	written := segment.Written{Head: len(e.data)}
 	if e.split != nil {
 		written, verdict = s.segments().Write(ctx, t.Head, e.split)

@@ -22,8 +22,9 @@ type TrimOptions struct {
 	DryRun bool
 
 	// Live are the positions that the broker has in memory. Each takes the place of
-	// its subscription's stored cursor, and counts even if there is none. A cursor that
-	// an Owner stores while it trims counts too, in case that is a seek.
+	// its subscription's stored cursor, and counts even if there is none. So let no seek
+	// come between copying them and calling Trim. A cursor that an Owner is still storing
+	// at that call, or stores before the trim is decided, counts too.
 	Live *Positions
 	// TrustSnapshots takes a snapshot's stored position for its live one. Without it,
 	// such a cursor holds every ledger back unless Live has it: after a seek, the live

@@ -87,7 +87,7 @@ func (v Verdict) OfPartialDeletion() Verdict {
 	if v.Outcome == Done {
 		return v
 	}
-	detail := fmt.Sprintf("the deletion is unfinished, so run it again (%v)", v.Err)
+	detail := fmt.Sprintf("the deletion is unfinished, so read the record and run it again (%v)", v.Err)
 	return Verdict{Outcome: Unknown, Err: &restated{errs.OutcomeUnknown, detail, v.Err}}
 }
 
