@@ -45,7 +45,13 @@ func salvage(f *file) (tree *salvagedTree, lostCommit, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	img := image{file: f.os, size: info.Size(), pageSize: int64(f.db.Info().PageSize)}
+	return image{file: f.os, size: info.Size(), pageSize: int64(f.db.Info().PageSize)}.salvage()
+}
+
+var errDroppedWrite = damaged("it has data that belongs to no entry, so the last commit may be lost in part: " +
+	"a record that it created may be missing")
+
+func (img image) salvage() (tree *salvagedTree, lostCommit, err error) {
 	m, lostCommit, err := img.chooseHeader()
 	if err != nil {
 		return nil, nil, err
@@ -54,7 +60,11 @@ func salvage(f *file) (tree *salvagedTree, lostCommit, err error) {
 	if err := found.checkIsStore(); err != nil {
 		return nil, nil, err
 	}
-	return newSalvagedTree(found), lostCommit, nil
+	tree = newSalvagedTree(found)
+	if lostCommit == nil && tree.hasUnnamedLoss() {
+		lostCommit = errDroppedWrite
+	}
+	return tree, lostCommit, nil
 }
 
 // checkIsStore goes by the entries, whose checksums no other program's file would

@@ -19,6 +19,8 @@ type finds struct {
 	data    map[int64][]foundData   // by the node's ID
 	names   map[string]bool         // the paths that damaged entries seem to have
 	format  int                     // as the marker gives it, or 0
+
+	treeHasGap bool // so there may be current pages that nothing leads to
 }
 
 // A foundEntry has passed its checksum.
@@ -45,7 +47,6 @@ type gathering struct {
 
 	free        []uint64
 	freeIsSound bool // the list was read, and no page of the tree is on it
-	treeHasGap  bool // so there may be current pages that nothing leads to
 }
 
 func gather(img image, m meta) *finds {

@@ -372,6 +372,69 @@ func TestSalvageNoticesALeafThatBeginsElsewhere(t *testing.T) {
 	}
 }
 
+// bbolt reuses its pages, so a dropped write often leaves the same leaf as it was earlier.
+func TestSalvageAfterADroppedWrite(t *testing.T) {
+	file, random := tempPath(t), rand.New(rand.NewPCG(9, 9))
+	d := mustOpen(t, file, Options{})
+	bt.Commit(t, d, bt.Create("/dir", ""))
+	now, tried := state{}, 0
+	var paths []string
+	for i := range 60 {
+		paths = append(paths, fmt.Sprintf("/dir/node%02d", i))
+	}
+	for commit := range 400 {
+		path := paths[commit%len(paths)]
+		if commit >= len(paths) {
+			path = paths[[]int{3, 3, 3, 58, random.IntN(len(paths))}[random.IntN(5)]]
+		}
+		before, data := contents(t, file), strings.Repeat(fmt.Sprint(commit, ","), 1+random.IntN(100))
+		op := bt.Set(path, data, backend.Any)
+		if now[path] == "" {
+			op = bt.Create(path, data)
+		} else if random.IntN(6) == 0 {
+			op, data = bt.Delete(path, backend.Any), ""
+		}
+		bt.Commit(t, d, op)
+		now[path] = data
+		if commit < len(paths) {
+			continue // a small store lies within its root page, and nothing could show that one to be old
+		}
+
+		after := contents(t, file)
+		for at := metaPages * pageSize; at < len(before); at += pageSize {
+			if old := before[at:][:pageSize]; !bytes.Equal(old, after[at:][:pageSize]) {
+				spoilt := bytes.Clone(after)
+				copy(spoilt[at:], old)
+				now.checkSalvage(t, fmt.Sprintf("commit %d without page %d", commit, at/pageSize), spoilt)
+				tried++
+			}
+		}
+	}
+	if tried < 1000 {
+		t.Errorf("only %d writes were dropped", tried)
+	}
+}
+
+// checkSalvage asserts that a salvage admits to whatever it cannot give as it is in s,
+// where no data stands for a deleted node.
+func (s state) checkSalvage(t *testing.T, what string, spoilt []byte) {
+	t.Helper()
+	tree, lostCommit, err := imageOf(spoilt).salvage()
+	if err != nil || lostCommit != nil {
+		return
+	}
+	_, listingErr := tree.children("/dir")
+	for path, want := range s {
+		if want == "" && listingErr != nil {
+			continue // without its folder's count, nothing shows that it was deleted
+		}
+		node, err := tree.get(path)
+		if !errors.Is(err, errs.Corrupt) && string(node.Data) != want {
+			t.Fatalf("%s: %s reads as %.20q, %v; want %.20q", what, path, node.Data, err, want)
+		}
+	}
+}
+
 func TestSalvageRefusesWhatIsNoStoreOfOurs(t *testing.T) {
 	foreign, newer, missing := tempPath(t), tempPath(t), tempPath(t)
 	edit(t, foreign, nil, func(tx *bbolt.Tx) error { _, err := tx.CreateBucket(nodesBucket); return err })

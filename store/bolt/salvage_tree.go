@@ -1,6 +1,7 @@
 package bolt
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +14,8 @@ import (
 type salvagedTree struct {
 	nodes map[string]*salvagedNode // by path; each one's ancestors are here too
 	data  map[int64][]foundData
+
+	hasGap bool
 }
 
 type salvagedNode struct {
@@ -32,22 +35,34 @@ const (
 	currentEntry       // which also says how many children it has
 )
 
+func (n *salvagedNode) prove(e entry, p proof) { n.entry, n.proof = e, p }
+
 // complete reports whether all of a node's children are accounted for.
 func (n *salvagedNode) complete() bool {
 	return n.proof == currentEntry && n.certain == int(n.entry.children)
 }
 
 func newSalvagedTree(found *finds) *salvagedTree {
-	t := &salvagedTree{nodes: map[string]*salvagedNode{"/": {}}, data: found.data}
+	t := &salvagedTree{nodes: map[string]*salvagedNode{"/": {}}, data: found.data, hasGap: found.treeHasGap}
 	var unproven []string
+	byData := map[string]entry{}
 	for path, entries := range found.entries {
-		e, proof := t.choose(entries)
-		if proof == nameOnly {
+		switch e, proof := t.choose(entries); proof {
+		case currentEntry:
+			t.addCertain(path).prove(e, proof)
+		case dataOnly:
+			byData[path] = e
+		case nameOnly:
 			unproven = append(unproven, path)
-			continue
 		}
-		n := t.addCertain(path)
-		n.entry, n.proof = e, proof
+	}
+	// Where no child is missing, the node was deleted, and its data is in an old page.
+	maps.DeleteFunc(byData, func(path string, _ entry) bool {
+		_, err := t.find(path)
+		return errors.Is(err, errs.NotFound)
+	})
+	for path, e := range byData {
+		t.addCertain(path).prove(e, dataOnly)
 	}
 	for _, path := range unproven {
 		t.addUnproven(path)
@@ -75,17 +90,45 @@ func (t *salvagedTree) choose(entries []foundEntry) (entry, proof) {
 	// An ID is never used again, and its data goes when the node does. So if an entry of
 	// any age fits current data, the node exists, and has that data.
 	for _, e := range entries {
-		for _, d := range t.data[e.stamp.Created] {
-			if !d.current {
-				continue
-			}
-			if _, ok := d.readAs(e.entry); ok {
-				return e.entry, dataOnly
-			}
+		if t.fitsCurrentData(e.entry) {
+			return e.entry, dataOnly
 		}
 	}
 	return entry{}, nameOnly
 }
+
+// fitsCurrentData wants all of it to fit. If the disk has dropped a write, an old page
+// passes for current, and a node can seem to have two values.
+func (t *salvagedTree) fitsCurrentData(e entry) (fits bool) {
+	for _, d := range t.data[e.stamp.Created] {
+		if d.current {
+			if _, fits = d.readAs(e); !fits {
+				return false
+			}
+		}
+	}
+	return fits
+}
+
+// hasUnnamedLoss reports whether there is current data that no node accounts for, though
+// no listing lacks a child. Its entry was then in a write that the disk has dropped.
+func (t *salvagedTree) hasUnnamedLoss() bool {
+	ids := make(map[int64]bool, len(t.nodes))
+	for _, n := range t.nodes {
+		if !n.complete() {
+			return false
+		}
+		ids[n.entry.stamp.Created] = true
+	}
+	for id, found := range t.data {
+		if !ids[id] && slices.ContainsFunc(found, foundData.isCurrent) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d foundData) isCurrent() bool { return d.current }
 
 // readAs returns the data if it is what e describes.
 func (d foundData) readAs(e entry) ([]byte, bool) {
@@ -168,13 +211,15 @@ func (t *salvagedTree) get(path string) (backend.Node, error) {
 	}
 	node := backend.Node{Stat: n.entry.stat()}
 	found := t.data[n.entry.stamp.Created]
-	hasData := slices.ContainsFunc(found, func(d foundData) bool { return d.current })
+	hasData := slices.ContainsFunc(found, foundData.isCurrent)
 	if n.entry.size == 0 && !hasData {
 		return node, nil
 	}
-	// The entry vouches for the data, so a copy in a free page is as good as any.
+	// The entry vouches for the data, so a copy in a free page can stand in for a page that
+	// is lost. Where none is, an entry that disagrees with the current data may be old itself.
+	anyCopy := t.hasGap && !hasData
 	for _, d := range found {
-		if data, ok := d.readAs(n.entry); ok {
+		if data, ok := d.readAs(n.entry); ok && (d.current || anyCopy) {
 			node.Data = data
 			return node, nil
 		}
