@@ -1,14 +1,12 @@
 package store_test
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/ledgermeta/ledgermeta/internal/backend"
 	"github.com/ledgermeta/ledgermeta/internal/fixture"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/store"
@@ -111,16 +109,6 @@ func TestNoWriteTurnsALooseListIntoAFolder(t *testing.T) {
 	r.holds(known, ledgerinfo.Info{})
 }
 
-type statCounter struct {
-	backend.Driver
-	stats atomic.Int64
-}
-
-func (c *statCounter) Stat(ctx context.Context, path string) (backend.Stat, error) {
-	c.stats.Add(1)
-	return c.Driver.Stat(ctx, path)
-}
-
 func TestAcquireLooksAtALooseListsCursorsOnlyAFewTimes(t *testing.T) {
 	const cursors = 50
 	r := boltRig(t, 0)
@@ -128,9 +116,11 @@ func TestAcquireLooksAtALooseListsCursorsOnlyAFewTimes(t *testing.T) {
 	for i := range cursors {
 		r.plant(fmt.Sprint(root, "loose/c", i), aCursor)
 	}
-	counter := &statCounter{Driver: r.driver}
-	o := must(must(store.New(backend.NewHandle(counter), store.Options{})).Acquire(r.ctx, name(root+"loose")))
-	stats := counter.stats.Load()
+	var calls atomic.Int64
+	s, h := r.hookedStore(store.Options{})
+	h.beforeStat = func(string) { calls.Add(1) }
+	o := must(s.Acquire(r.ctx, name(root+"loose")))
+	stats := calls.Load()
 	r.check(len(o.Cursors()) == cursors && stats <= 3*cursors, "%d cursors took %d Stats", len(o.Cursors()), stats)
 }
 

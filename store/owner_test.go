@@ -414,6 +414,30 @@ func TestOwnerTrimHeedsASeekThatWaitsBehindAnotherWrite(t *testing.T) {
 	})
 }
 
+func TestOwnerTrimHeedsASeekThatFallsIntoDoubtBesideIt(t *testing.T) {
+	onBoth(t, 0, func(r *rig) {
+		r.trimmable(orders)
+		s, h := r.hookedStore(store.Options{})
+		o := must(s.Acquire(r.ctx, orders))
+		sent, lost, seek := make(chan struct{}), make(chan struct{}), make(chan error)
+		h.beforeCommit = func([]backend.Op) error {
+			close(sent)
+			<-lost
+			return backend.Unknown(errors.New("no reply"))
+		}
+		go func() { seek <- o.PutCursor(r.ctx, "sub", cursorAt(1)) }()
+		<-sent
+		h.beforeStat = func(path string) {
+			if path == orders.Path() { // the trim has its turn, and checks the list
+				close(lost)
+				r.fails(<-seek, store.ErrOutcomeUnknown)
+			}
+		}
+		got := must(o.Trim(r.ctx, store.TrimOptions{DryRun: true}))
+		r.check(len(got.Plan.Drop) == 0, "it would drop %d ledgers", len(got.Plan.Drop))
+	})
+}
+
 func TestOwnerRepairsADamagedSegmentFromACopyOfItsList(t *testing.T) {
 	onBoth(t, stockLimit, func(r *rig) {
 		s := r.store(native)

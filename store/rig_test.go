@@ -70,6 +70,7 @@ func (r *rig) store(opts store.Options) *store.Store { return must(store.New(r.b
 type hooked struct {
 	backend.Driver
 	beforeGet    func(path string)
+	beforeStat   func(path string)
 	beforeCommit func(ops []backend.Op) error
 }
 
@@ -78,6 +79,13 @@ func (h *hooked) Get(ctx context.Context, path string) (backend.Node, error) {
 		h.beforeGet(path)
 	}
 	return h.Driver.Get(ctx, path)
+}
+
+func (h *hooked) Stat(ctx context.Context, path string) (backend.Stat, error) {
+	if h.beforeStat != nil {
+		h.beforeStat(path)
+	}
+	return h.Driver.Stat(ctx, path)
 }
 
 func (h *hooked) Commit(ctx context.Context, ops []backend.Op) ([]backend.Stamp, error) {
