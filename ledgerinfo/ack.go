@@ -59,7 +59,8 @@ func (c Cursor) IsAcked(p Position) bool {
 
 // Backlog returns the number of entries up to and including last that are not
 // acknowledged. An entry of which only some messages are still counts. One in a
-// ledger that in does not list yet does not.
+// ledger that in does not list yet does not, and if last lies there, nor does one in
+// the ledger that in still shows as open. So give the current list.
 func (c Cursor) Backlog(in Info, last Position) int64 {
 	var total int64
 	acked := c.mark() // the end of what has been looked at

@@ -310,3 +310,21 @@ func TestFromAndAt(t *testing.T) {
 		t.Error("an empty list has a ledger for now")
 	}
 }
+
+func TestATerminatedTopicHasAnEnd(t *testing.T) {
+	at := func(ledger, entry int64) ledgerinfo.Position {
+		return ledgerinfo.Position{LedgerID: ledger, EntryID: entry}
+	}
+	info := ledgerinfo.Info{}.
+		Put(ledgerinfo.Ledger{ID: 1, Entries: optional.Of[int64](10)}, ledgerinfo.Ledger{ID: 3}).
+		WithTerminated(optional.Of(at(3, 3)))
+	if next, ok := info.Next(at(3, 2)); !ok || next != at(3, 3) {
+		t.Errorf("the last entry is %v, %v", next, ok)
+	}
+	if next, ok := info.Next(at(3, 3)); ok {
+		t.Errorf("%v follows the end", next)
+	}
+	if n := info.Count(at(1, 7), at(3, 100)); n != 6 {
+		t.Errorf("%d entries, want 6", n)
+	}
+}

@@ -63,7 +63,9 @@ type Batch struct {
 
 // IsSnapshot reports whether the cursor's live state is in a ledger. The stored
 // position is then an older one, which after a seek can be ahead of the live one.
-// A broker ignores changes to it.
+// A Pulsar broker ignores changes to it, and a trim drops nothing while it is one. A
+// broker that has recovered that ledger's state, and from then on keeps the state in
+// this record, must unset CursorsLedgerID.
 func (c Cursor) IsSnapshot() bool { return c.CursorsLedgerID.Or(noLedger) != noLedger }
 
 // MarkDelete returns the mark-delete position, if the cursor has both its parts.

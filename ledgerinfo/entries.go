@@ -24,8 +24,17 @@ func (in Info) From(id int64) iter.Seq[Ledger] {
 // Next returns the first entry after p, which need not be in the list. It passes over
 // ledgers that are empty, as one without Entries is taken to be. An entry of the last
 // ledger may not have been written yet, since that one is open. Next returns false if p
-// is beyond the last ledger.
+// is beyond the last ledger, or if the topic is terminated and has no further entry.
 func (in Info) Next(p Position) (Position, bool) {
+	next, ok := in.nextListed(p)
+	if end, terminated := in.Terminated().Get(); terminated && next.Compare(end) > 0 {
+		return Position{}, false
+	}
+	return next, ok
+}
+
+// nextListed is Next by the ledgers alone.
+func (in Info) nextListed(p Position) (Position, bool) {
 	_, open := list.List(in).Last()
 	for _, row := range list.List(in).From(p.LedgerID) {
 		id, length := row.Values[list.ID], row.Values[list.Entries]
@@ -41,8 +50,12 @@ func (in Info) Next(p Position) (Position, bool) {
 
 // Count returns the number of entries after one position, up to and including
 // another. The last ledger is open, so it is taken to reach upTo if that lies in it.
-// Ledgers that the list does not have add nothing.
+// Ledgers that the list does not have add nothing, nor does anything beyond the end of
+// a terminated topic.
 func (in Info) Count(after, upTo Position) int64 {
+	if end, terminated := in.Terminated().Get(); terminated && upTo.Compare(end) > 0 {
+		upTo = end
+	}
 	_, open := list.List(in).Last()
 	var total int64
 	for _, row := range list.List(in).From(after.LedgerID) {
@@ -93,7 +106,7 @@ func (in Info) nothingBetween(after, upTo Position) bool {
 	if after.Compare(upTo) >= 0 {
 		return true
 	}
-	next, known := in.Next(after)
+	next, known := in.nextListed(after)
 	return known && next.Compare(upTo) > 0 && !in.uncounted(after) && !in.uncounted(upTo)
 }
 

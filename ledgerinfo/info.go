@@ -6,7 +6,8 @@
 // from a zero, repeated keys stay repeated, and fields that this release does
 // not know travel with the value that they were found in.
 //
-// With encoding/json, all of that holds but for the unknown fields.
+// With encoding/json, all of that holds but for the unknown fields. Text that is not
+// UTF-8 is an error there, except that outside an Info a driver's name gets U+FFFD.
 //
 // An [Info] is immutable, and each edit returns a new one that shares most of
 // its memory with the old. The shared parts remember their encoded form, so

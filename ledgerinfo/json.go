@@ -106,7 +106,8 @@ func (o *Offload) UnmarshalJSON(data []byte) error {
 // error that matches [ErrTooLarge].
 func (p Properties) MarshalJSON() ([]byte, error) { return marshalPairs(p.All(), p.Len()) }
 
-// UnmarshalJSON replaces p with the members of an object, in their order.
+// UnmarshalJSON replaces p with the members of an object, in their order. More than a
+// million are an error that matches [ErrTooLarge].
 func (p *Properties) UnmarshalJSON(data []byte) error {
 	return unmarshalPairs(&p.pairs, data, stringValue)
 }
@@ -148,7 +149,10 @@ func unmarshalPairs[V any](p *pairs, data []byte, valueField func(V) []byte) err
 		return errs.Corruptf("properties must be a JSON object")
 	}
 	var w pairWriter
-	for d.More() {
+	for n := 1; d.More(); n++ {
+		if err := checkJSONParts(n, "or more properties"); err != nil {
+			return err
+		}
 		name, err := d.Token()
 		if err != nil {
 			return errs.Corruptf("properties: %w", err)

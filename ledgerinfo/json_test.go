@@ -97,6 +97,14 @@ func TestJSONRefusesWhatItWouldLose(t *testing.T) {
 	}
 }
 
+func TestJSONReadsNoMorePropertiesThanItWrites(t *testing.T) {
+	var p ledgerinfo.Properties
+	err := p.UnmarshalJSON([]byte("{" + strings.Repeat(`"":"",`, 1_000_000) + `"":""}`))
+	if !errors.Is(err, ledgerinfo.ErrTooLarge) || p.Len() != 0 {
+		t.Errorf("got %d pairs, and %v", p.Len(), err)
+	}
+}
+
 func TestInfoString(t *testing.T) {
 	one := ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: 4, Size: optional.Of[int64](1)})
 	got := fmt.Sprint(ledgerinfo.Info{}, "; ", one, "; ", one.Put(ledgerinfo.Ledger{ID: 9}))
