@@ -1,6 +1,7 @@
 package pbtext
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 	"testing"
@@ -81,6 +82,16 @@ func TestErrorsNameTheLineAndAreShort(t *testing.T) {
 		_, err := List.ParseJSON(input)
 		if err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 200 {
 			t.Errorf("%.60q: %.300v", input, err)
+		}
+	}
+}
+
+func TestACommentEndsWithItsLine(t *testing.T) {
+	want := must(List.ParseText("ledgerInfo{ledgerId:1} ledgerInfo{ledgerId:2}"))
+	for _, end := range []string{"\n", "\r\n", "\r"} {
+		text := strings.Join([]string{"ledgerInfo{ledgerId:1}", "# two", "ledgerInfo{ledgerId:2}", "# end"}, end)
+		if got, err := List.ParseText(text); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("with %q: got %x, %v", end, got, err)
 		}
 	}
 }

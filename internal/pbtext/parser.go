@@ -28,8 +28,13 @@ func (p *parser) skipSpace() {
 		case c == ' ' || c == '\n' || c == '\r' || c == '\t':
 			p.at++
 		case c == '#' && p.comments:
-			comment, _, _ := strings.Cut(p.in[p.at:], "\n")
-			p.at += len(comment)
+			// Protobuf ends it only at a line feed. In a file whose lines end in a
+			// carriage return alone, that would swallow the rest.
+			length := strings.IndexAny(p.in[p.at:], "\r\n")
+			if length < 0 {
+				length = len(p.in) - p.at
+			}
+			p.at += length
 		default:
 			return
 		}

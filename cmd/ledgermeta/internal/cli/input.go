@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -25,7 +26,7 @@ func (k kind[T]) readInput(a *app, path string) (p input.Parsed[T], err error) {
 		path = "standard input"
 		data, err = input.Read(a.env.Stdin)
 	} else {
-		data, err = readFile(path)
+		data, err = readFile(path, input.Read)
 	}
 	if err != nil {
 		return p, err
@@ -44,12 +45,12 @@ func (k kind[T]) readInput(a *app, path string) (p input.Parsed[T], err error) {
 	return p, nil
 }
 
-// readFile is [os.ReadFile] with a limit.
-func readFile(path string) ([]byte, error) {
+// readFile is [os.ReadFile] with the limit that read sets.
+func readFile(path string, read func(io.Reader) ([]byte, error)) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return input.Read(f)
+	return read(f)
 }

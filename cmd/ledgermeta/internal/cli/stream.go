@@ -64,7 +64,7 @@ func (f defaultsFlag) read() (stream.Config, error) {
 	if !ok {
 		return stream.Config{}, nil
 	}
-	data, err := readFile(path)
+	data, err := readFile(path, defaults.Read)
 	if err != nil {
 		return stream.Config{}, fmt.Errorf("--defaults: %w", err)
 	}

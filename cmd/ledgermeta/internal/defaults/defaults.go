@@ -9,12 +9,16 @@ package defaults
 import (
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ledgermeta/ledgermeta/stream"
 )
+
+// Read returns all of r, or only enough of it for Parse to refuse it as too large.
+func Read(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, maxFileBytes+1)) }
 
 // Parse returns the stream settings in a Liftbridge YAML file, or in the one
 // such file that a Kubernetes manifest holds. Any part of a key may be nested or

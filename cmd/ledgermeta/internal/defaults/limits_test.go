@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/defaults"
 )
 
 // numbered repeats a format, which is given each number from 1 to n and the one before it.
@@ -50,4 +52,13 @@ func TestLimits(t *testing.T) {
 	tagged := "%TAG ! " + long[:128] + "\n---\na: !b c"
 	wantRefused(t, tagged, "%TAG", "limit of 128 bytes")
 	wantRefused(t, configMap("a", ninetyDays, "b", tagged), "%TAG", "limit of 128 bytes")
+}
+
+func TestReadStopsJustPastTheLimit(t *testing.T) {
+	file := strings.NewReader(strings.Repeat("#\n", 2<<20))
+	data, _ := defaults.Read(file)
+	_, err := defaults.Parse(data)
+	if read := file.Size() - int64(file.Len()); read != 1<<20+1 || !strings.Contains(fmt.Sprint(err), "of 1 MiB") {
+		t.Errorf("%d bytes were read: %v", read, err)
+	}
 }
