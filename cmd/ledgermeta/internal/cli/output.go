@@ -84,11 +84,22 @@ type offloadJSON struct {
 	Complete          bool   `json:"complete"`
 	BookKeeperDeleted bool   `json:"bookkeeperDeleted"`
 	driverJSON
+
+	Segments        []segmentJSON `json:"segments,omitempty"`
+	SegmentsOmitted bool          `json:"segmentsOmitted,omitempty"`
+}
+
+// segmentJSON is an object of a streaming offload.
+type segmentJSON struct {
+	UUID     string `json:"uuid,omitempty"`
+	Complete bool   `json:"complete"`
+	driverJSON
 }
 
 func ledgersJSON(ledgers []ledgerinfo.Ledger) []ledgerJSON {
 	rows := make([]ledgerJSON, len(ledgers))
 	var drivers reportedDrivers
+	room := maxReportSegments
 	for i, l := range ledgers {
 		rows[i] = ledgerJSON{ID: l.ID, Entries: l.Entries, Size: l.Size, Timestamp: l.Timestamp}
 		if o, ok := l.Offload.Get(); ok {
@@ -98,7 +109,24 @@ func ledgersJSON(ledgers []ledgerinfo.Ledger) []ledgerJSON {
 				BookKeeperDeleted: o.BookKeeperDeleted.Or(false),
 				driverJSON:        drivers.add(o.Driver.Or(ledgerinfo.Driver{})),
 			}
+			if n := o.SegmentCount(); n > room {
+				rows[i].Offload.SegmentsOmitted = true
+			} else {
+				room -= n
+				rows[i].Offload.Segments = segmentsJSON(o, &drivers)
+			}
 		}
+	}
+	return rows
+}
+
+func segmentsJSON(o ledgerinfo.Offload, drivers *reportedDrivers) (rows []segmentJSON) {
+	for _, s := range o.Segments() {
+		rows = append(rows, segmentJSON{
+			UUID:       view.UUID(ledgerinfo.Offload{UIDMsb: s.UIDMsb, UIDLsb: s.UIDLsb}),
+			Complete:   s.Complete.Or(false),
+			driverJSON: drivers.add(s.Driver.Or(ledgerinfo.Driver{})),
+		})
 	}
 	return rows
 }

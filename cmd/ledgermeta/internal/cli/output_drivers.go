@@ -10,14 +10,15 @@ import (
 )
 
 // A report repeats a driver for each ledger, and is built in memory. It may follow a
-// write, so it cannot be refused: above these limits it leaves drivers out, and says
-// so. The largest real list stays below them.
+// write, so it cannot be refused: above these limits it leaves drivers and segments out,
+// and says so. The largest real list stays below them.
 const (
 	maxDriverProperties = 10_000  // of one driver
 	maxDriverText       = 1 << 20 // likewise, in bytes
 
 	maxReportProperties = 10_000_000 // of all the ledgers of one list
 	maxReportText       = 256 << 20  // likewise, in bytes of JSON
+	maxReportSegments   = 1_000_000  // likewise
 )
 
 // driverJSON is the members of an offload that say where its copy is.

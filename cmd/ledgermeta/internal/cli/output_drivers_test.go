@@ -46,3 +46,16 @@ func TestReportsShareAndBoundDrivers(t *testing.T) {
 		}
 	}
 }
+
+func TestReportLeavesOutSegmentsAboveItsLimit(t *testing.T) {
+	offloaded := func(id int64, segments int) ledgerinfo.Ledger {
+		o := ledgerinfo.Offload{}.WithSegments(make([]ledgerinfo.OffloadSegment, segments)...)
+		return ledgerinfo.Ledger{ID: id, Offload: optional.Of(o)}
+	}
+	rows := ledgersJSON([]ledgerinfo.Ledger{offloaded(1, 2), offloaded(2, maxReportSegments-1), offloaded(3, 1)})
+	for i, want := range []int{2, 0, 1} {
+		if o := rows[i].Offload; len(o.Segments) != want || o.SegmentsOmitted != (want == 0) {
+			t.Errorf("ledger %d has %d segments, and omitted is %v", i+1, len(o.Segments), o.SegmentsOmitted)
+		}
+	}
+}

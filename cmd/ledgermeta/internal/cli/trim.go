@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +31,7 @@ type trimCmd struct {
 	ignoreCursors  bool
 	trustSnapshots bool
 	live           store.Positions
+	liveCursors    []store.Name // those of live that were given by their paths
 
 	stream  stream.Stream
 	summary trimSummary
@@ -95,6 +98,7 @@ func (c *trimCmd) addLive(text string) error {
 	subscription := text[:at]
 	if cursor, err := store.ParseName(subscription); err == nil && isCursor(cursor) {
 		subscription, _ = cursor.Subscription()
+		c.liveCursors = append(c.liveCursors, cursor)
 	}
 	if _, twice := c.live[subscription]; twice {
 		return errors.New("that subscription is given twice")
@@ -126,6 +130,11 @@ func (c *trimCmd) run(ctx context.Context, args []string) error {
 	if len(lists) > 1 && (c.openEntries > 0 || c.openSize.IsSet() || len(c.live) > 0) {
 		return usagef("each partition has an open ledger and cursors of its own, "+
 			"so --open-entries, --open-size and --position need the name of one, such as %v", lists[0])
+	}
+	for _, cursor := range c.liveCursors {
+		if cursor.Ledgers().Path() != lists[0].Path() {
+			return usagef("--position: %v is no cursor of %v", cursor, lists[0])
+		}
 	}
 
 	c.warnOfFencing()
@@ -182,6 +191,9 @@ func (c *trimCmd) trim(ctx context.Context, s *store.Store, name store.Name) (st
 	form := c.form.keeping(old.node)
 	c.warnOfForm(store.KindLedgers, old.Header, codec.Header{Format: form.Options().Format})
 	open, _ := old.value.Last()
+	if err := c.checkLive(open); err != nil {
+		return store.Trimmed{}, err
+	}
 	opts := store.TrimOptions{
 		Now:            time.Now(),
 		Open:           stream.Usage{LedgerID: open.ID, Entries: c.openEntries, Size: c.openSize.Or(0)},
@@ -208,6 +220,17 @@ func (c *trimCmd) trim(ctx context.Context, s *store.Store, name store.Name) (st
 		err = errors.Join(err, view.JSON(c.out.Messages(), ledgersJSON(planned.Plan.Drop)))
 	}
 	return result, err
+}
+
+// checkLive refuses a position that is mistyped, or another topic's, and so would let every ledger go.
+func (c *trimCmd) checkLive(last ledgerinfo.Ledger) error {
+	for _, subscription := range slices.Sorted(maps.Keys(c.live)) {
+		if p := c.live[subscription]; p.LedgerID > last.ID {
+			return fmt.Errorf("--position %v of %q lies beyond the last ledger, which is %d; nothing was written",
+				p, subscription, last.ID)
+		}
+	}
+	return nil
 }
 
 // explainHold names the ways past a snapshot, which holds back even what it has passed.
