@@ -252,7 +252,10 @@ func TestChunksAreAsSmallAsAGeneralCompressors(t *testing.T) {
 		},
 		"full": func(i int64) ledgerinfo.Ledger {
 			return ledgerinfo.Ledger{
-				ID: 3e9 + 9*i, Entries: of(rng.Int64N(1e5)), Size: of((1 + rng.Int64N(4)) << 30), Timestamp: of(17e11 + 6e5*i),
+				ID:        3e9 + 9*i,
+				Entries:   of(rng.Int64N(1e5)),
+				Size:      of((1 + rng.Int64N(4)) << 30),
+				Timestamp: of(17e11 + 6e5*i),
 			}
 		},
 		"busy": func(i int64) ledgerinfo.Ledger {

@@ -43,7 +43,7 @@ func (m Method) Part(src []byte) Part {
 	return m.Algorithm.PartOf(m.Append(buf.B, src))
 }
 
-// Guided reports whether m lets a caller that knows a payload's fields write its frames.
+// Guided reports whether m lets a caller that knows a payload's fields write its zstd frames.
 // That is quicker and smaller than a general search, but for the best one.
 func (m Method) Guided() bool { return m == Method{Algorithm: Zstd} }
 

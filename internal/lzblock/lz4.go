@@ -6,7 +6,7 @@ import (
 	"github.com/ledgermeta/ledgermeta/internal/mark"
 )
 
-// LongLength, in either half of an LZ4 token, says that more of the length follows.
+// LongLength says, in either half of an LZ4 token, that more of the length follows.
 const LongLength = 15
 
 // AppendLZ4 appends a raw LZ4 block that holds src, given the marks of its fields in order.

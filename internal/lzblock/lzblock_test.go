@@ -133,7 +133,7 @@ func TestTheFieldAfterATextPicksItsSource(t *testing.T) {
 
 func TestCommonSuffixStopsAtAnyByte(t *testing.T) {
 	text := noise(10, 100)
-	for n := range len(text) {
+	for n := range text {
 		changed := bytes.Clone(text)
 		changed[len(text)-1-n] ^= 1
 		if got := commonSuffix(text, changed); got != n {
@@ -148,7 +148,8 @@ func TestCommonSuffixStopsAtAnyByte(t *testing.T) {
 func TestSizesOutOfRangeAreDeclined(t *testing.T) {
 	zeros := make([]byte, maxSize+1)
 	marks := []mark.Mark{mark.At(8, 0), mark.At(9, 0)}
-	for size, want := range map[int]bool{0: false, minSize - 1: false, minSize: true, maxSize: true, maxSize + 1: false} {
+	sizes := map[int]bool{0: false, minSize - 1: false, minSize: true, maxSize: true, maxSize + 1: false}
+	for size, want := range sizes {
 		if written := len(check(t, zeros[:size], marks)) > 0; written != want {
 			t.Errorf("%d bytes: written is %v", size, written)
 		}
