@@ -164,8 +164,9 @@ func TestIntactRecordsThatHoldNoList(t *testing.T) {
 func TestTextAndJSON(t *testing.T) {
 	ledgers, cursor := record(t, "every-field.none.bin"), record(t, "cursor-every-field.none.bin")
 	checkForms(t, input.Ledgers, ledgers, map[string]spelling{
-		"text": {input.Text, "# saved 🙂\n" + string(record(t, "every-field.txt"))},
-		"JSON": {input.JSON, asJSON(t, ledgers, new(pb.ManagedLedgerInfo))},
+		"text":     {input.Text, "# saved 🙂\n" + string(record(t, "every-field.txt"))},
+		"text, CR": {input.Text, "# saved\r" + strings.ReplaceAll(string(record(t, "every-field.txt")), "\n", "\r")},
+		"JSON":     {input.JSON, asJSON(t, ledgers, new(pb.ManagedLedgerInfo))},
 	})
 	checkForms(t, input.Cursor, cursor, map[string]spelling{
 		"text": {input.Text, string(record(t, "cursor-every-field.txt"))},

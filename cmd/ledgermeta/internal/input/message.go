@@ -41,7 +41,8 @@ func (r reader[T]) json(text string) (Parsed[T], error) {
 
 // firstWord returns the name that protobuf text starts with, after comments.
 func firstWord(text string) string {
-	for line := range strings.Lines(text) {
+	endsLine := func(r rune) bool { return r == '\n' || r == '\r' }
+	for line := range strings.FieldsFuncSeq(text, endsLine) {
 		line = strings.TrimSpace(line)
 		if line != "" && line[0] != '#' {
 			return line[:len(line)-len(strings.TrimLeftFunc(line, unicode.IsLetter))]
