@@ -28,7 +28,7 @@ lint: $(LINTER) ## gofmt, go vet, golangci-lint, a tidy go.mod and the API listi
 	@scripts/api | diff -u api.txt - || { echo "The exported API has changed. If that is meant, run: make api"; exit 1; }
 
 portable: ## the formats on 32 bits, and builds for other systems
-	GOARCH=386 go test -count=1 ./codec ./ledgerinfo ./internal/column ./internal/wire ./internal/zframe
+	GOARCH=386 go test -count=1 ./codec ./ledgerinfo ./internal/column ./internal/lzblock ./internal/wire ./internal/zframe
 	GOOS=windows go vet ./...
 	GOOS=darwin GOARCH=arm64 go vet ./...
 
