@@ -52,12 +52,14 @@ func (c *Chunk) guide(m compress.Method) (guide, bool) {
 	case m.Algorithm == compress.Zstd:
 		return guide{write: zframe.AppendIrregular, values: 1 << Entries}, true
 	}
-	// A block's matcher owes its speed to having few marks in long ledgers.
 	write, ok := blockWriters[m.Algorithm]
-	if offloaded := len(c.drivers) > 1; !ok || !offloaded || !c.uniform() {
+	// A block's matcher owes its speed to having few marks in long ledgers.
+	offloaded := len(c.drivers) > 1
+	if !ok || !offloaded || !c.uniform() {
 		return guide{}, false
 	}
-	return guide{write: write, values: c.recurring(Entries) | c.recurring(Size), fewDrivers: true}, true
+	values := c.recurring(Entries) | c.recurring(Size)
+	return guide{write: write, values: values, fewDrivers: true}, true
 }
 
 var blockWriters = map[compress.Algorithm]writer{

@@ -125,10 +125,10 @@ type protoWriter struct {
 	b            []byte
 	at           int
 	sizes        rowSizes // of the row under way
-	rowsLeft     int      // with that one
+	rowsLeft     int      // that row and those after it
 	marks        *marker
-	markedValues valueSet
-	driversSeen  uint16 // a chunk's drivers are in order of first use
+	markedValues valueSet // marks.values, or none; this spares each value a test for nil
+	driversSeen  uint16   // a chunk's drivers are in order of first use
 }
 
 // fields copies text, and marks each field in it.

@@ -3,7 +3,6 @@
 package lzblock
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"sync"
 
@@ -63,18 +62,18 @@ func (m *matcher) find(src []byte, marks []mark.Mark) []match {
 		if at+wordSize > len(src) {
 			break
 		}
-		ahead := word(src, at)
+		ahead := mark.Word(src, at)
 		from := m.swap(field{uint32(at), uint32(ahead)}, next.Kind())
 		distance := at - from
 		if at < done || from < wordSize || distance <= 0 || distance > maxDistance {
 			continue
 		}
 
-		after := bits.TrailingZeros64(ahead^word(src, from)) / 8
+		after := bits.TrailingZeros64(ahead^mark.Word(src, from)) / 8
 		if after == wordSize {
 			after += mark.MatchLength(src, at+wordSize, distance)
 		}
-		before := bits.LeadingZeros64(word(src, at-wordSize)^word(src, from-wordSize)) / 8
+		before := bits.LeadingZeros64(mark.Word(src, at-wordSize)^mark.Word(src, from-wordSize)) / 8
 		if before == wordSize {
 			before = commonSuffix(src[done:at], src[:from])
 		}
@@ -106,17 +105,17 @@ func commonSuffix(a, b []byte) int {
 	whole := len(a)
 	for len(a) >= stride && len(b) >= stride {
 		x, y := a[len(a)-stride:][:stride], b[len(b)-stride:][:stride]
-		differ := word(x, 0) ^ word(y, 0)
-		differ |= word(x, 8) ^ word(y, 8)
-		differ |= word(x, 16) ^ word(y, 16)
-		differ |= word(x, 24) ^ word(y, 24)
+		differ := mark.Word(x, 0) ^ mark.Word(y, 0)
+		differ |= mark.Word(x, 8) ^ mark.Word(y, 8)
+		differ |= mark.Word(x, 16) ^ mark.Word(y, 16)
+		differ |= mark.Word(x, 24) ^ mark.Word(y, 24)
 		if differ != 0 {
 			break
 		}
 		a, b = a[:len(a)-stride], b[:len(b)-stride]
 	}
 	for len(a) >= wordSize && len(b) >= wordSize {
-		if differ := word(a, len(a)-wordSize) ^ word(b, len(b)-wordSize); differ != 0 {
+		if differ := mark.Word(a, len(a)-wordSize) ^ mark.Word(b, len(b)-wordSize); differ != 0 {
 			return whole - len(a) + bits.LeadingZeros64(differ)/8
 		}
 		a, b = a[:len(a)-wordSize], b[:len(b)-wordSize]
@@ -126,5 +125,3 @@ func commonSuffix(a, b []byte) int {
 	}
 	return whole - len(a)
 }
-
-func word(b []byte, at int) uint64 { return binary.LittleEndian.Uint64(b[at : at+wordSize]) }

@@ -43,7 +43,8 @@ func appendLiteral(dst, literal []byte) []byte {
 	if n > maxShortLiteral {
 		// Few are so long, and these all take the widest form.
 		const fourBytesFollow = 63
-		dst = binary.LittleEndian.AppendUint32(append(dst, fourBytesFollow<<2|tagLiteral), uint32(n-1))
+		dst = append(dst, fourBytesFollow<<2|tagLiteral)
+		dst = binary.LittleEndian.AppendUint32(dst, uint32(n-1))
 	} else if n > 0 {
 		dst = append(dst, byte(n-1)<<2|tagLiteral)
 	}

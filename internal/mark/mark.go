@@ -31,6 +31,9 @@ func (m Mark) Offset() int { return int(m >> kindBits) }
 // Kind returns what the field has in common with those that it is likely to repeat.
 func (m Mark) Kind() uint8 { return uint8(m) }
 
+// Word returns the eight bytes from at on, with the first in the lowest bits.
+func Word(b []byte, at int) uint64 { return binary.LittleEndian.Uint64(b[at : at+8]) }
+
 // MatchLength returns how many bytes from at on equal those that are distance earlier.
 // It compares eight at a time, and so may leave out up to seven at the end of src.
 func MatchLength(src []byte, at, distance int) (n int) {

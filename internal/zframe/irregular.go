@@ -1,7 +1,6 @@
 package zframe
 
 import (
-	"encoding/binary"
 	"math/bits"
 
 	"github.com/ledgermeta/ledgermeta/internal/mark"
@@ -29,7 +28,7 @@ func (e *encoder) matchIrregular(marks []mark.Mark) []mark.Mark {
 		}
 		// Each of these is an earlier field: of the same kind, with the same tag and
 		// length, and with the same first bytes.
-		first := word(src, at)
+		first := mark.Word(src, at)
 		earlier := [...]*uint32{
 			&e.ofKind[marks[0].Kind()],
 			e.seen.slot(uint32(first)<<8, largeTable),
@@ -56,7 +55,7 @@ func (e *encoder) emitBest(at int, distances []uint32) {
 	if at < 8 {
 		return // nothing before it has the eight bytes that a comparison looks back
 	}
-	behind, ahead := word(src, at-8), word(src, at)
+	behind, ahead := mark.Word(src, at-8), mark.Word(src, at)
 	var best candidate
 	for i, distance := range distances {
 		from := at - int(distance)
@@ -64,8 +63,8 @@ func (e *encoder) emitBest(at int, distances []uint32) {
 			continue
 		}
 		around := (*[16]byte)(src[from-8:])
-		before := min(bits.LeadingZeros64(behind^word(around[:], 0))/8, literals)
-		after := bits.TrailingZeros64(ahead^word(around[:], 8)) / 8
+		before := min(bits.LeadingZeros64(behind^mark.Word(around[:], 0))/8, literals)
+		after := bits.TrailingZeros64(ahead^mark.Word(around[:], 8)) / 8
 		if after == 8 {
 			after += mark.MatchLength(src, at+8, int(distance))
 		}
@@ -82,5 +81,3 @@ func (e *encoder) emitBest(at int, distances []uint32) {
 		e.emit(best.at, best.length, best.distance)
 	}
 }
-
-func word(b []byte, at int) uint64 { return binary.LittleEndian.Uint64(b[at : at+8]) }

@@ -53,6 +53,6 @@ func (e *encoder) overlap(at, from int) (before, after int) {
 	if from < 8 || from >= at {
 		return 0, 0
 	}
-	before = min(bits.LeadingZeros64(word(src, at-8)^word(src, from-8))/8, at-e.done)
+	before = min(bits.LeadingZeros64(mark.Word(src, at-8)^mark.Word(src, from-8))/8, at-e.done)
 	return before, mark.MatchLength(src, at, at-from)
 }

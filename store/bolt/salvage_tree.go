@@ -15,7 +15,7 @@ type salvagedTree struct {
 	nodes map[string]*salvagedNode // by path; each one's ancestors are here too
 	data  map[int64][]foundData
 
-	hasGap bool
+	hasGap bool // whether some current pages may not have been found
 }
 
 type salvagedNode struct {
@@ -97,8 +97,8 @@ func (t *salvagedTree) choose(entries []foundEntry) (entry, proof) {
 	return entry{}, nameOnly
 }
 
-// fitsCurrentData wants all of it to fit. If the disk has dropped a write, an old page
-// passes for current, and a node can seem to have two values.
+// fitsCurrentData reports whether e's node has current data, and e describes all of it. If
+// the disk has dropped a write, an old page passes for current, and there can be two values.
 func (t *salvagedTree) fitsCurrentData(e entry) (fits bool) {
 	for _, d := range t.data[e.stamp.Created] {
 		if d.current {
@@ -215,8 +215,8 @@ func (t *salvagedTree) get(path string) (backend.Node, error) {
 	if n.entry.size == 0 && !hasData {
 		return node, nil
 	}
-	// The entry vouches for the data, so a copy in a free page can stand in for a page that
-	// is lost. Where none is, an entry that disagrees with the current data may be old itself.
+	// A copy in a free page may stand in only for data that is lost with its page. Otherwise
+	// an entry that fits no current data is old itself, and so would that copy be.
 	anyCopy := t.hasGap && !hasData
 	for _, d := range found {
 		if data, ok := d.readAs(n.entry); ok && (d.current || anyCopy) {

@@ -18,7 +18,7 @@ const (
 
 	maxReportProperties = 10_000_000 // of all the ledgers of one list
 	maxReportText       = 256 << 20  // likewise, in bytes of JSON
-	maxReportSegments   = 1_000_000  // likewise
+	maxReportSegments   = 1_000_000  // of all the ledgers of one list
 )
 
 // driverJSON is the members of an offload that say where its copy is.
