@@ -20,9 +20,9 @@ import (
 //	"acme/eu/ord"             its topics whose names start with "ord"
 //	"acme/eu/persistent/ord"  the same, as brokers log it
 //
-// The prefix may start with persistent:// or segment://, or be a stored path. Records that are
-// created or deleted meanwhile may be missed. If any part of the tree cannot be
-// read, an error follows the names that were found.
+// The prefix may start with persistent://, or be a stored path. With segment:// or topic://,
+// it selects the segments of scalable topics. Records that are created or deleted meanwhile may
+// be missed. If any part of the tree cannot be read, an error follows the names that were found.
 func (t Table[T]) List(ctx context.Context, prefix string) iter.Seq2[Name, error] {
 	return func(yield func(Name, error) bool) {
 		op := t.s.begin("list", t.rules.kind(), Name{})
@@ -86,6 +86,9 @@ type prefix struct {
 func (p prefix) matches(n Name) bool { return p.filter == nil || p.filter(n) }
 
 func parsePrefix(text string) (prefix, error) {
+	if strings.HasPrefix(text, nonPersistentScheme) {
+		return prefix{}, fmt.Errorf("%w: prefix %q: %w", ErrInvalidName, text, errNonPersistent)
+	}
 	form, rest := cutForm(text)
 	var parts []string
 	if rest = strings.TrimRight(rest, "/"); rest != "" {
@@ -102,8 +105,9 @@ func parsePrefix(text string) (prefix, error) {
 	// Without its slash, "acme/eu/persistent/" is the start of a topic's name.
 	isDomainFolder := scopeLen(parts) == len(parts)-1 && strings.HasSuffix(text, "/")
 	switch {
-	case form == segmentScheme:
-		p.filter = func(n Name) bool { return strings.HasPrefix(n.segmentName(), text) }
+	case form == segmentScheme, form == scalableScheme:
+		start := segmentScheme + strings.TrimPrefix(text, form)
+		p.filter = func(n Name) bool { return strings.HasPrefix(n.segmentName(), start) }
 	case len(parts) == len(p.scope):
 		// The prefix selects everything in its scope.
 	case form == ledgersRoot, form == "" && isDomainFolder:
@@ -130,7 +134,7 @@ func cutForm(text string) (form, rest string) {
 	if rest, ok := strings.CutPrefix(text+"/", ledgersRoot+"/"); ok {
 		return ledgersRoot, rest
 	}
-	for _, scheme := range []string{topicScheme, segmentScheme} {
+	for _, scheme := range []string{topicScheme, segmentScheme, scalableScheme} {
 		if rest, ok := strings.CutPrefix(text, scheme); ok {
 			return scheme, rest
 		}

@@ -13,7 +13,14 @@ const (
 	topicScheme      = topicDomain + "://"
 	segmentScheme    = segmentDomain + "://"
 	defaultNamespace = "public/default"
+
+	// Pulsar has these two schemes too, but neither names a ledger list.
+	scalableScheme      = "topic://"
+	nonPersistentScheme = "non-persistent://"
 )
+
+var errNonPersistent = errors.New("a non-persistent topic has no ledger list and no cursors, " +
+	"since a broker keeps it only in memory")
 
 // Name identifies a ledger list, a stream or a cursor. A stream is named as a
 // topic is. Names compare with ==, and the zero Name is invalid.
@@ -36,6 +43,9 @@ type Name struct {
 // stored path. Unless it is pulsar-perf's or a transaction log, a path cannot tell its cursor
 // from another such list, and is read as a list: name the cursor with [Name.Cursor].
 //
+// A scalable topic's own name, topic://tenant/ns/orders, names no single list. It is a prefix
+// for [Table.List].
+//
 // Its errors match [ErrInvalidName].
 func ParseName(s string) (Name, error) {
 	name, err := parseName(s)
@@ -52,10 +62,25 @@ func parseName(s string) (Name, error) {
 	if rest, ok := strings.CutPrefix(s, segmentScheme); ok {
 		return parseSegment(rest)
 	}
+	if rest, ok := strings.CutPrefix(s, scalableScheme); ok {
+		return Name{}, scalableTopicError(rest)
+	}
+	if strings.HasPrefix(s, nonPersistentScheme) {
+		return Name{}, errNonPersistent
+	}
 	if isLogForm(s) {
 		return parseLogForm(s)
 	}
 	return parseTopic(s)
+}
+
+// scalableTopicError says what to write in place of a topic:// name.
+func scalableTopicError(topic string) error {
+	if strings.Count(topic, "/") != 2 {
+		topic = "TENANT/NAMESPACE/TOPIC"
+	}
+	return fmt.Errorf("a scalable topic has one ledger list for each segment; "+
+		"name one as %s%s/DESCRIPTOR, or list them with the prefix %s%s/", segmentScheme, topic, scalableScheme, topic)
 }
 
 // isLogForm reports whether s is a stored path without its root. No short name is taken
