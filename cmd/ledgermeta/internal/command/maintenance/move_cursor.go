@@ -82,7 +82,7 @@ func (c *moveCursorCmd) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	topic, err := c.entriesOf(ctx, list)
+	topic, err := stored.TopicOf(ctx, c.App, list)
 	if err != nil {
 		return err
 	}
@@ -102,24 +102,24 @@ func (c *moveCursorCmd) run(ctx context.Context, args []string) error {
 	before, after := view.CursorBrief(old.Value), view.CursorBrief(moved)
 	return c.printRepair(result.repairResult, result, before, after, func() {
 		c.Out.Linef("")
-		c.Out.Linef("that leaves %s", topic.backlog(moved))
+		c.Out.Linef("that leaves %s", backlogText(topic, moved))
 	})
 }
 
 func (c *moveCursorCmd) move(
-	old stored.Record[ledgerinfo.Cursor], topic topicEntries, to destination,
+	old stored.Record[ledgerinfo.Cursor], topic stored.Topic, to destination,
 ) (ledgerinfo.Cursor, error) {
 	moved := old.Value.Clone()
 	p, err := to.in(topic)
 	if err != nil {
 		return moved, err
 	}
-	if !topic.exact && p == topic.last {
+	if !topic.Exact && p == topic.End {
 		c.Out.Notef("note: the record does not count the open ledger, %d, so the move passes none of its entries",
 			p.LedgerID)
 	}
 	from, hasPosition := moved.MarkDelete()
-	if to.latest && !topic.exact && from.LedgerID == p.LedgerID && !moved.IsSnapshot() {
+	if to.latest && !topic.Exact && from.LedgerID == p.LedgerID && !moved.IsSnapshot() {
 		return moved, nil // the cursor is in the open ledger already, and must not go back to that ledger's start
 	}
 	if hasPosition && p.Compare(from) >= 0 && !to.resets() && !moved.IsSnapshot() {
@@ -138,7 +138,7 @@ func (c *moveCursorCmd) move(
 	}
 	c.Out.Warnf("cursorsLedgerId becomes -1, so whatever is acknowledged only in ledger %v is forgotten, "+
 		"and nothing refers to that ledger any more; every entry after %v is delivered, acknowledged or not: %s",
-		moved.CursorsLedgerID, p, topic.backlog(moved))
+		moved.CursorsLedgerID, p, backlogText(topic, moved))
 	moved.CursorsLedgerID = optional.Value[int64]{}
 	return moved, nil
 }
@@ -157,4 +157,13 @@ func (c *moveCursorCmd) checkSnapshot(cursor stored.Record[ledgerinfo.Cursor]) e
 			"%s, and look again; or add --force to give that state up", cursor.Value.CursorsLedgerID, unload)
 	}
 	return nil
+}
+
+// backlogText says how many entries a cursor has yet to acknowledge.
+func backlogText(t stored.Topic, c ledgerinfo.Cursor) string {
+	text := "a backlog of " + view.Count(t.Backlog(c))
+	if !t.Exact {
+		text += " before the open ledger"
+	}
+	return text
 }
