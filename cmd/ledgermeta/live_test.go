@@ -3,8 +3,12 @@
 package main
 
 import (
+	"bytes"
+	"io"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
 	"github.com/ledgermeta/ledgermeta/internal/testing/zktest"
@@ -73,6 +77,58 @@ func TestWatch(t *testing.T) {
 	for _, p := range []*process{table, lines, text} {
 		p.interrupt()
 		p.exits(0)
+	}
+}
+
+func TestWatchReportsEachOutageOnce(t *testing.T) {
+	t.Parallel()
+	server := zktest.NewServer(t, zktest.Options{})
+	url := "zk://" + server.Addr
+	var states bytes.Buffer
+	p := newProcess(t, "--store", url, "watch", "a", "-o", "json")
+	p.Stdout = io.MultiWriter(p, &states)
+	p.start().await(`"exists":false`)
+
+	const lost, back = `warning: lost ZooKeeper, which last answered at .*\n`, `note: ZooKeeper is back at .*\n`
+	server.Stop()
+	p.await(lost)
+	time.Sleep(5 * time.Second) // long enough for another probe to fail
+	server.Start(t)
+	p.await(back)
+
+	server.Freeze(t)
+	frozen := time.Now()
+	p.await(back + lost)
+	if took := time.Since(frozen); took > 15*time.Second {
+		t.Errorf("a frozen server was noticed only after %v", took)
+	}
+	server.Thaw(t)
+	p.await(`false}\n` + lost + back + lost + back + `$`)
+
+	check(t, plant(url, fixture.Read(t, "records/local-3.none.bin"), topics+"a"))
+	p.await(`"exists":true`)
+	p.interrupt()
+	p.exits(0)
+	if strings.Contains(states.String(), "ZooKeeper") {
+		t.Errorf("standard output has more than states:\n%s", &states)
+	}
+}
+
+func TestWatchIsSilentWhenASessionIsReplaced(t *testing.T) {
+	r := newTestStore(t)
+	p := start(t, "--store", r.proxied, "watch", "a")
+	p.await(`-0  100 ledgers`)
+	for range 2 {
+		probe := r.Trap(zktest.ResetReply, zktest.Match(zktest.OpExists, topics+"a"))
+		probe.Wait(t)
+		time.Sleep(2 * time.Second)
+	}
+	r.plant(t, "local-3.none.bin", topics+"a")
+	p.await(`-1  3 ledgers`)
+	p.interrupt()
+	p.exits(0)
+	if strings.Contains(p.printed(), "ZooKeeper") {
+		t.Errorf("watch reported an outage:\n%s", p.printed())
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,7 @@ func newWatch(a *cli.App) *cobra.Command {
 		Short: "Print each new state of a ledger list or cursor",
 		Long: `Print the state of a ledger list or a cursor, and then each new one, until interrupted.
 States that follow each other quickly may be skipped, but never the last.
+A line on standard error says when ZooKeeper has stopped answering, and when it is back.
 
 It needs ZooKeeper, since nobody can write to a file while it is being read.`,
 		Example: `  ledgermeta --store zk://localhost:2181 watch acme/eu/orders
@@ -64,10 +66,60 @@ func (c *watchCmd) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if name = resolveCursor(ctx, s, name); cli.IsCursor(name) {
+	name = resolveCursor(ctx, s, name)
+
+	ctx, stop := context.WithCancel(ctx)
+	var reporter sync.WaitGroup
+	reporter.Go(func() { c.reportOutages(ctx, name) })
+	defer reporter.Wait()
+	defer stop()
+	if cli.IsCursor(name) {
 		return watch(ctx, c, s, cursors, name)
 	}
 	return watch(ctx, c, s, ledgerLists, name)
+}
+
+const (
+	probeInterval = time.Second
+	probeTimeout  = 3 * time.Second // far more than the backend needs to replace a session
+)
+
+// reportOutages writes one line when ZooKeeper stops answering and one when it answers again, until ctx ends.
+//
+// It sends requests, because the state of the connection would mislead. A frozen server keeps its
+// connections open, and a routine renewal closes one while requests merely wait for the next.
+func (c *watchCmd) reportOutages(ctx context.Context, name store.Name) {
+	lost := false
+	lastAnswer := time.Now()
+	for {
+		select {
+		case <-time.After(probeInterval):
+		case <-ctx.Done():
+			return
+		}
+		answered := c.probe(ctx, name)
+		switch {
+		case ctx.Err() != nil:
+			return
+		case !answered && !lost:
+			c.Out.Notef("warning: lost ZooKeeper, which last answered at %s; no change is shown until it is back",
+				view.Time(lastAnswer))
+		case answered && lost:
+			c.Out.Notef("note: ZooKeeper is back at %s", view.Time(time.Now()))
+		}
+		lost = !answered
+		if answered {
+			lastAnswer = time.Now()
+		}
+	}
+}
+
+// probe reports whether ZooKeeper answers a request in time. "Not found" is an answer too.
+func (c *watchCmd) probe(ctx context.Context, name store.Name) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	_, err := c.Driver.Stat(ctx, name.Path())
+	return !errors.Is(err, store.ErrUnavailable)
 }
 
 func watch[T stored.Value](ctx context.Context, c *watchCmd, s *store.Store, k kind[T], name store.Name) error {
