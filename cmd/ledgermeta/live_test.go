@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"path/filepath"
 	"strings"
@@ -130,6 +131,20 @@ func TestWatchIsSilentWhenASessionIsReplaced(t *testing.T) {
 	if strings.Contains(p.printed(), "ZooKeeper") {
 		t.Errorf("watch reported an outage:\n%s", p.printed())
 	}
+}
+
+func TestGetShortensManySubscriptions(t *testing.T) {
+	r := newTestStore(t)
+	var cursors []string
+	for i := range 200 {
+		cursors = append(cursors, fmt.Sprintf("%sa/s%03d", topics, i))
+	}
+	atStart := []byte("\x08\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01\x10\x00\x18\x00") // no snapshot, at 0:0
+	check(t, plant(r.direct, atStart, cursors...))
+	start(t, "--store", r.direct, "get", "a").exits(0,
+		`\ns009 .*\n\.\.\. 180 more; --all shows them\ns190 `, `200 subscriptions .*, s004 and 195 more\n`)
+	start(t, "--store", r.direct, "get", "a", "--all").exits(0, `\n(s\d+ .*\n){200}`, `s198, s199\n`)
+	start(t, "--store", r.direct, "ls", "a", "--backlog").exits(0, `\n(s\d+ .*\n){200}`)
 }
 
 func TestUnknownOutcomeExitsWith3(t *testing.T) {

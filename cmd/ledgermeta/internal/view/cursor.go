@@ -14,8 +14,14 @@ import (
 // Cursor writes a cursor: a summary, and what is acknowledged beyond its position.
 // Unless all is set, long tables are shortened.
 func Cursor(w io.Writer, s Storage, c ledgerinfo.Cursor, all bool) {
+	CursorWithBacklog(w, s, c, "", all)
+}
+
+// CursorWithBacklog is [Cursor] with a line for the backlog, which the cursor alone does not tell.
+func CursorWithBacklog(w io.Writer, s Storage, c ledgerinfo.Cursor, backlog string, all bool) {
 	f := s.fields("cursor")
 	f.Add("Position", Position(c))
+	f.Add("Backlog", backlog)
 	f.Add("Last active", millis(c.LastActive))
 	f.Add("Ranges", Count(len(c.Ranges)))
 	f.Add("Batches", Count(len(c.Batches)))
