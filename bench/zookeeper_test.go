@@ -101,6 +101,7 @@ func BenchmarkScan(b *testing.B) {
 	if out, err := build.CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, out)
 	}
+	b.Run("1000000-ledgers/bare-reads", func(b *testing.B) { benchmarkClusterScan(b, tool) })
 	for _, c := range []struct {
 		name                   string
 		count, sample, ledgers int

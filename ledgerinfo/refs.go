@@ -6,16 +6,15 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ledgermeta/ledgermeta/internal/format/field"
 	"github.com/ledgermeta/ledgermeta/internal/format/uuid"
 	"github.com/ledgermeta/ledgermeta/optional"
 )
 
 // The properties through which Pulsar refers to data.
 const (
-	shadowSourceKey     = "PULSAR.SHADOW_SOURCE"
-	compactedLedgerKey  = "CompactedTopicLedger"
-	delayedBucketPrefix = "#pulsar.internal.delayed.bucket_"
-	bucketKey           = "bucket"
+	shadowSourceKey = "PULSAR.SHADOW_SOURCE"
+	bucketKey       = "bucket"
 )
 
 const (
@@ -121,12 +120,12 @@ func (c Cursor) Refs() iter.Seq[Ref] {
 			return
 		}
 		for key, id := range c.Properties.All() {
-			if key == compactedLedgerKey && !yield(Ref{Kind: RefCompacted, LedgerID: id}) {
+			if key == field.CompactedLedgerKey && !yield(Ref{Kind: RefCompacted, LedgerID: id}) {
 				return
 			}
 		}
 		for key, value := range c.CursorProperties.All() {
-			if !strings.HasPrefix(key, delayedBucketPrefix) {
+			if !strings.HasPrefix(key, field.DelayedBucketPrefix) {
 				continue
 			}
 			id, err := strconv.ParseInt(value, 10, 64)

@@ -18,6 +18,9 @@ import (
 
 // CopyOptions configure [Store.CopyTo].
 type CopyOptions struct {
+	// Prefix selects what is copied, as in [Table.List].
+	Prefix string
+
 	// Force overwrites records that differ. Otherwise they are reported with
 	// [ErrExists] and left alone. A stream is overwritten whole, even its
 	// encryption and its number of partitions.
@@ -34,6 +37,9 @@ type Copied struct {
 	Written  bool
 	Replaced bool // it was written over one that differed
 
+	// Notes say how the record was brought up to date for Pulsar's store.
+	Notes []string
+
 	// Err says why the record was not copied. With [ErrOutcomeUnknown] it may
 	// have been.
 	Err error
@@ -49,10 +55,18 @@ type Copied struct {
 // A copy of a store that is being written to is consistent record by record,
 // but not across records.
 //
+// If dst is Pulsar's store, each topic is first held against BookKeeper's metadata, and brought up
+// to date as by [Store.Rebuild]. One of which BookKeeper has nothing is refused with [ErrBreaksPulsar].
+// So set a new cluster up before you restore into its store.
+//
 // It writes and can be stopped as [Store.Recompress] can. If anything was not
 // copied, an error of its own comes last.
 func (s *Store) CopyTo(ctx context.Context, dst *Store, opts CopyOptions) iter.Seq2[Copied, error] {
 	return job("copy", func(out *report[Copied]) error {
+		p, err := parsePrefix(opts.Prefix)
+		if err != nil {
+			return err
+		}
 		// A salvaged file that may have lost its last commit says so here. All that it
 		// has is still copied, and the error is kept for the end.
 		lostCommit := s.driver.Sync(ctx)
@@ -63,11 +77,10 @@ func (s *Store) CopyTo(ctx context.Context, dst *Store, opts CopyOptions) iter.S
 			return err
 		}
 		cp := &copier{
-			src: s.forJob(), dst: dst.forJob(), opts: opts, out: out,
+			src: s.forJob(), dst: dst.forJob(), opts: opts, prefix: p, out: out,
 			lists: map[Name]listState{}, unready: map[Name]bool{},
 		}
-		err := cp.run(ctx)
-		return errors.Join(lostCommit, err)
+		return errors.Join(lostCommit, cp.run(ctx))
 	})
 }
 
@@ -75,6 +88,7 @@ func (s *Store) CopyTo(ctx context.Context, dst *Store, opts CopyOptions) iter.S
 type copier struct {
 	src, dst jobStore
 	opts     CopyOptions
+	prefix   prefix
 	out      *report[Copied]
 	dirs     map[string][]string // the source's directories of segments, by their record's path
 	unlisted map[string]bool     // the source's paths whose children are not all known
@@ -91,7 +105,7 @@ type copier struct {
 
 func (cp *copier) run(ctx context.Context) error {
 	// Streams are found first and written last, so none is without its lists and cursors.
-	w := &walk{s: cp.src}
+	w := &walk{s: cp.src, prefix: cp.prefix}
 	streams := w.streams(ctx)
 	lists := w.lists(ctx)
 	cursors := w.cursors(ctx, lists)
@@ -101,6 +115,14 @@ func (cp *copier) run(ctx context.Context) error {
 	dirsErr := cp.findDirectories(ctx)
 	if dirsErr != nil && !errors.Is(dirsErr, ErrCorrupt) {
 		return dirsErr
+	}
+	restores, err := cp.dst.cluster.IsPulsars(ctx)
+	if restores {
+		lists, err = cp.restoreAll(ctx, lists)
+		cursors = w.cursors(ctx, lists)
+	}
+	if err != nil {
+		return err
 	}
 	cp.copyAll(ctx, KindLedgers, lists)
 	cp.copyAll(ctx, KindCursor, cursors)
@@ -299,14 +321,6 @@ func (c *copying) attempt(ctx context.Context) (verdict commit.Verdict) {
 	}
 	c.target.Stamp = there.Stamp
 	c.target.Segmented = isManifest(there.Data)
-
-	if !same && c.Kind != KindStream {
-		c.target.Guards = nil // an earlier attempt's guards are outdated
-		c.target, verdict = c.dst.checkBesidePulsar(ctx, c.target, change{copies: true, record: c.data})
-		if verdict.Err != nil {
-			return verdict
-		}
-	}
 
 	wrote := !same
 	switch {

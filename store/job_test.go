@@ -55,10 +55,10 @@ func TestScan(t *testing.T) {
 			"ledgers orders  4000 true false 0",
 			"ledgers broken  0 false true 0",
 			"cursor broken sub 1000 false false 0",
-			"ledgers odd  5 false false 1",
-			"cursor odd lost 0 false false 1",
 			"ledgers text  100 false false 0",
 			"ledgers unsorted  100 false false 0",
+			"ledgers odd  5 false false 1", // a topic with a finding is read again, after the others
+			"cursor odd lost 0 false false 0",
 			"stream orders  1 false false 0",
 		}
 		r.check(slices.Equal(got, want), "got\n%s", strings.Join(got, "\n"))

@@ -152,6 +152,25 @@ func (n Name) Subscription() (string, bool) {
 	return decodeLocal(node), ok
 }
 
+// node returns the name of a cursor's node, or "" for a list.
+func (n Name) node() string { return strings.TrimPrefix(n.cursor, "/") }
+
+// child is the reverse of node.
+func (n Name) child(node string) Name {
+	if node == "" {
+		return n.Ledgers()
+	}
+	return Name{n.list, "/" + node}
+}
+
+// kind returns KindCursor or KindLedgers.
+func (n Name) kind() Kind {
+	if n.cursor != "" {
+		return KindCursor
+	}
+	return KindLedgers
+}
+
 // Namespace returns "tenant/ns", or "tenant/cluster/ns" for an older topic. Of a list
 // that belongs to no topic it returns the folder below /managed-ledgers, which may be "".
 func (n Name) Namespace() string {

@@ -62,7 +62,8 @@ func TestLooseListsAreFoundReadAndCopied(t *testing.T) {
 		s := r.store(store.Options{})
 		r.ok(lastErr(s.CopyTo(r.ctx, file.store(store.Options{}), store.CopyOptions{})))
 		for _, got := range [][]string{r.scanned(""), file.scanned("")} {
-			r.check(slices.Equal(got, want), "found\n%s", strings.Join(got, "\n"))
+			slices.Sort(got)
+			r.check(slices.Equal(got, slices.Sorted(slices.Values(want))), "found\n%s", strings.Join(got, "\n"))
 		}
 		for prefix, n := range map[string]int{
 			"test-5f3a0-000": 2, root + "my ledger": 3, root + "my ledger/c1": 0, "pulsar": 5, "pulsar/system/tra": 4,

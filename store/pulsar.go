@@ -23,6 +23,10 @@ type PulsarOptions struct {
 
 	// IgnoreBroker turns both refusals off.
 	IgnoreBroker bool
+
+	// Progress, if set, is told how far a call has come in reading all of BookKeeper's ledgers.
+	// It must be quick, and safe for concurrent use.
+	Progress func(read, total int)
 }
 
 // protectsPulsar reports whether writes must be checked for Pulsar's sake. It takes no request.
@@ -37,10 +41,7 @@ func (s *Store) protectsPulsar(ctx context.Context) (bool, error) {
 type change struct {
 	native  bool             // it stores the native format
 	deletes bool             // it deletes the record
-	ledgers *ledgerinfo.Info // the list to store; nil for a cursor, a deletion or a copy
-
-	copies bool   // it stores a record from another store, which may be damaged or outdated
-	record []byte // that record
+	ledgers *ledgerinfo.Info // the list to store; nil for a cursor or a deletion
 }
 
 func isNative(c *codec.Codec) bool { return c.Options().Format == codec.Native }
@@ -56,11 +57,8 @@ func (s *Store) checkBesidePulsar(ctx context.Context, t target, c change) (targ
 	if protects, err := s.protectsPulsar(ctx); !protects {
 		return t, commit.Fail(err)
 	}
-	if c.native || hasNativeFormat(c.record) {
+	if c.native {
 		return t, commit.Fail(cluster.ErrNative)
-	}
-	if c.copies && s.isDamaged(t.kind, c.record) {
-		return t, commit.Fail(fmt.Errorf("%w: the record is damaged, and the topic would go down", ErrBreaksPulsar))
 	}
 	list, err := s.readUnloaded(ctx, t.name.Ledgers())
 	switch {
@@ -80,36 +78,10 @@ func (s *Store) checkBesidePulsar(ctx context.Context, t target, c change) (targ
 	case t.Creates():
 		err = s.cluster.CheckCreation(ctx, t.name)
 	}
-	if err == nil {
-		err = s.checkLedgers(ctx, t.name, list.info, c)
+	if err == nil && c.ledgers != nil {
+		err = s.cluster.CheckEdit(ctx, t.name, list.info, *c.ledgers)
 	}
 	return t, commit.Fail(err)
-}
-
-// checkLedgers compares the list that a change stores with the list that it replaces.
-func (s *Store) checkLedgers(ctx context.Context, name Name, before ledgerinfo.Info, c change) error {
-	switch {
-	case c.ledgers != nil:
-		return s.cluster.CheckEdit(ctx, name, before, *c.ledgers)
-	case c.copies:
-		after, err := ledgerinfo.Decode(c.record, s.codec)
-		if err != nil {
-			return err
-		}
-		return s.cluster.CheckRestore(ctx, name, before, after)
-	}
-	return nil
-}
-
-// isDamaged reports whether a record of one node is corrupt.
-func (s *Store) isDamaged(kind Kind, record []byte) bool {
-	var err error
-	if kind == KindCursor {
-		_, err = ledgerinfo.DecodeCursor(record, s.cursorCodec)
-	} else {
-		_, err = ledgerinfo.Decode(record, s.codec)
-	}
-	return errors.Is(err, ErrCorrupt)
 }
 
 // An unloadedList is a ledger list that no broker had at its stamp. It is zero if the
@@ -179,7 +151,10 @@ func (s *Store) checkDeletable(ctx context.Context, name Name, list unloadedList
 	cursors, err := s.cursorsOf(ctx, name)
 	for _, cursor := range cursors {
 		node, err := s.driver.Get(ctx, cursor.Path())
-		if err == nil && (hasNativeFormat(node.Data) || s.isDamaged(KindCursor, node.Data)) {
+		if err == nil {
+			_, err = ledgerinfo.DecodeCursor(node.Data, s.cursorCodec)
+		}
+		if hasNativeFormat(node.Data) || errors.Is(err, ErrCorrupt) {
 			return nil
 		}
 	}

@@ -153,14 +153,6 @@ func (r *rig) restore(n store.Name, info ledgerinfo.Info) error {
 	return r.copyInto(r.store(store.Options{}), n, must(ledgerinfo.Encode(nil, info, nil)))
 }
 
-func TestOutdatedListIsNotRestored(t *testing.T) {
-	t.Parallel()
-	r := pulsarRig(t, fixture.PulsarVersions[0])
-	last, _ := r.list(unloaded).Last()
-	r.fails(r.restore(unloaded, r.list(unloaded).Remove(last.ID)), store.ErrBreaksPulsar, "would be lost")
-	r.fails(r.restore(unloaded, ledgers()), store.ErrBreaksPulsar, "would be lost")
-}
-
 func TestOnlyAnUnloadedTopicIsWritten(t *testing.T) {
 	t.Parallel()
 	besidePulsar(t, unownedWrites, func(r *rig, write func(*rig, *store.Store, store.Name) error) {
@@ -325,7 +317,9 @@ func TestEditsThatWouldLoseMessages(t *testing.T) {
 		last, _ := info.Last()
 		flawed := func(ledgerinfo.Info) (ledgerinfo.Info, error) { return c.change(r, info, last), nil }
 		r.fails(getErr(s.Ledgers().Modify(r.ctx, unloaded, flawed)), store.ErrBreaksPulsar, c.text)
-		r.fails(r.restore(unloaded, must(flawed(info))), store.ErrBreaksPulsar)
+		r.ok(r.restore(unloaded, must(flawed(info)))) // a restore repairs the flaw
+		site{r}.hasNoFindingAbout(unloaded)
+		r.plant(unloaded.Path(), must(ledgerinfo.Encode(nil, info, nil)))
 		owner := r.acquire(unloaded)
 		r.fails(owner.Update(r.ctx, flawed), store.ErrBreaksPulsar, c.text)
 		sound := func(ledgerinfo.Info) (ledgerinfo.Info, error) { return rollWith(5)(r, info, last), nil }

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"slices"
 
@@ -18,7 +17,7 @@ type ScanOptions struct {
 	Estimate []*codec.Codec
 }
 
-// Scanned is what [Store.Scan] found out about one record.
+// Scanned is what [Store.Scan] found out about one record, or with [KindCluster] about what is no record.
 type Scanned struct {
 	Kind   Kind
 	Name   Name
@@ -31,29 +30,46 @@ type Scanned struct {
 	// Estimates are its sizes under each of [ScanOptions].Estimate.
 	Estimates []int
 
+	// Problems describe what loses messages or stops clients, and what repairs it.
+	Problems []string
 	// Warnings describe what is valid but suspect.
 	Warnings []string
 	// Err says why the record cannot be read.
 	Err error
 }
 
+// KindCluster marks a [Scanned] that is no record. With a Name, it has the findings about a topic that
+// has no ledger list. Without one, it comes first: its Items are the ledgers that BookKeeper
+// has, or -1 if that is not known, and its Warnings say what could not be checked.
+const KindCluster Kind = "cluster"
+
 // Scan reads every record under a prefix, which is as for [Table.List]: each
 // ledger list followed by its cursors, and then the streams. It holds about
 // 16 MiB of them at a time, and goes on past one that it cannot read. An error
 // of its own comes last, and means that some records were not reached.
+//
+// Wherever there is BookKeeper's metadata, Scan first reads all of it, whatever the prefix, and
+// holds the records against it. A topic with a finding is read again after the others, and a
+// finding counts only if it is there both times.
 func (s *Store) Scan(ctx context.Context, prefix string, opts ScanOptions) iter.Seq2[Scanned, error] {
 	return job("scan", func(out *report[Scanned]) error {
 		p, err := parsePrefix(prefix)
 		if err != nil {
 			return err
 		}
-		sc := scanner{s.forJob(), opts, out}
+		survey, err := s.surveyCluster(ctx, p)
+		if err != nil {
+			return err
+		}
+		sc := scanner{s: s.forJob(), opts: opts, out: out, audit: &cluster.Audit{Survey: survey}}
 		w := walk{s: sc.s, prefix: p}
 		lists := w.lists(ctx)
 		if fatal(w.err()) {
 			return w.err()
 		}
-		sc.scanLists(ctx, lists)
+		if err := sc.scanTopics(ctx, withOwners(lists, survey, p)); err != nil {
+			return err
+		}
 		for _, name := range w.mixed {
 			out.add(Scanned{Kind: KindLedgers, Name: name, Err: errMixed}, nil)
 		}
@@ -68,55 +84,69 @@ func (s *Store) Scan(ctx context.Context, prefix string, opts ScanOptions) iter.
 
 // scanner is one run of Scan.
 type scanner struct {
-	s    jobStore
-	opts ScanOptions
-	out  *report[Scanned]
+	s     jobStore
+	opts  ScanOptions
+	out   *report[Scanned]
+	audit *cluster.Audit
 }
 
-// scannedList is the report on a ledger list, and what its cursors' reports need.
-type scannedList struct {
-	Scanned
-	cursors   []Name
-	ledgerIDs []int64 // kept in place of the list, which is far larger
-}
-
-func (sc scanner) scanLists(ctx context.Context, names []Name) {
-	for group := range sc.s.groups(ctx, KindLedgers, names, fullGroups) {
-		lists := mapParallel(group, func(f fetched) scannedList { return sc.examineList(ctx, f) })
-		cursors := sc.scanCursors(ctx, lists)
-		for _, l := range lists {
-			sc.out.add(l.Scanned, l.Err)
-			for _, c := range cursors[l.Name] {
-				sc.out.add(c, c.Err)
-			}
-		}
-		if sc.out.shouldStop() {
-			return
-		}
+// scanTopics reports on the named topics. A busy topic may well have a flaw in one reading, since its
+// records and the survey are not of one moment. A flaw that is there both before and after the
+// survey's update was true at that update.
+func (sc scanner) scanTopics(ctx context.Context, names []Name) error {
+	if len(names) > 0 && !sc.audit.IsEmpty() {
+		sc.out.add(Scanned{Kind: KindCluster, Items: sc.audit.Len(), Warnings: sc.audit.Gaps()}, nil)
 	}
-}
-
-// scanCursors returns the reports on the cursors of each of lists.
-func (sc scanner) scanCursors(ctx context.Context, lists []scannedList) map[Name][]Scanned {
-	var names []Name
-	ledgerIDs := map[Name][]int64{}
-	for _, l := range lists {
-		names = append(names, l.cursors...)
-		ledgerIDs[l.Name] = l.ledgerIDs
-	}
-	reports := map[Name][]Scanned{}
-	for group := range sc.s.groups(ctx, KindCursor, names, fullGroups) {
-		cursors := mapParallel(group, func(f fetched) Scanned {
-			return sc.examineCursor(f, ledgerIDs[f.name.Ledgers()])
-		})
-		for _, c := range cursors {
-			reports[c.Name.Ledgers()] = append(reports[c.Name.Ledgers()], c)
-		}
-		if slices.ContainsFunc(cursors, func(c Scanned) bool { return fatal(c.Err) }) {
+	var flawed []Name
+	seen := map[Name][]cluster.Flaw{}
+	for t := range sc.s.scanTopics(ctx, names, sc.opts.Estimate) {
+		if flaws := sc.audit.Flaws(t.records); len(flaws) > 0 && t.failure() == nil {
+			flawed, seen[t.list.Name] = append(flawed, t.list.Name), flaws
+		} else if sc.report(t, nil); sc.out.stopped {
 			break
 		}
 	}
-	return reports
+	if len(flawed) == 0 || sc.out.shouldStop() {
+		return nil
+	}
+	if err := sc.audit.Settle(ctx, asLists(flawed)); err != nil {
+		return err
+	}
+	for t := range sc.s.scanTopics(ctx, flawed, sc.opts.Estimate) {
+		if sc.report(t, inBoth(seen[t.list.Name], sc.audit.Flaws(t.records))); sc.out.stopped {
+			break
+		}
+	}
+	return nil
+}
+
+func inBoth(first, second []cluster.Flaw) []cluster.Flaw {
+	inFirst := make(map[cluster.Flaw]bool, len(first))
+	for _, flaw := range first {
+		inFirst[flaw] = true
+	}
+	return slices.DeleteFunc(second, func(flaw cluster.Flaw) bool { return !inFirst[flaw] })
+}
+
+// report passes on the reports on a topic's records, each with its findings.
+func (sc scanner) report(t *scannedTopic, flaws []cluster.Flaw) {
+	findings := map[string][]cluster.Finding{}
+	for _, f := range sc.audit.Findings(t.records, flaws) {
+		findings[f.Cursor] = append(findings[f.Cursor], f)
+	}
+	if t.records.State == cluster.ListLost && len(flaws) > 0 {
+		t.list = Scanned{Kind: KindCluster, Name: t.list.Name}
+	}
+	for _, r := range append([]Scanned{t.list}, t.cursors...) {
+		for _, f := range findings[r.Name.node()] {
+			if f.Problem {
+				r.Problems = append(r.Problems, f.Text)
+			} else {
+				r.Warnings = append(r.Warnings, f.Text)
+			}
+		}
+		sc.out.add(r, r.Err)
+	}
 }
 
 func (sc scanner) scanStreams(ctx context.Context, names []Name) {
@@ -134,51 +164,6 @@ func (sc scanner) scanStreams(ctx context.Context, names []Name) {
 // describe returns what a record's node tells without being decoded.
 func describe(f fetched) Scanned {
 	return Scanned{Kind: f.kind, Name: f.name, Header: f.header, NodeSize: f.node.Size, Err: f.err}
-}
-
-func (sc scanner) examineList(ctx context.Context, f fetched) scannedList {
-	l := scannedList{Scanned: describe(f)}
-	if l.Err == nil {
-		l.Err = sc.examineLedgers(ctx, &l, f)
-	}
-	if f.node.Children > 0 {
-		var err error
-		l.cursors, err = sc.s.cursorsOf(ctx, f.name)
-		if l.Err == nil {
-			l.Err = err
-		}
-	}
-	return l
-}
-
-func (sc scanner) examineLedgers(ctx context.Context, l *scannedList, f fetched) error {
-	read, err := sc.s.segments().NewReader().Read(ctx, f.path, f.node)
-	l.SegmentSize = read.SegmentSize
-	if err != nil {
-		return err
-	}
-	l.Items = read.Info.Len()
-	l.Warnings = ledgerWarnings(read.Info)
-	if f.node.Children > 0 {
-		l.ledgerIDs = ledgerIDs(read.Info)
-	}
-	l.Estimates, err = estimate(sc.opts.Estimate, read.Info, ledgerinfo.Encode)
-	return err
-}
-
-func (sc scanner) examineCursor(f fetched, ledgerIDs []int64) Scanned {
-	r := describe(f)
-	if r.Err != nil {
-		return r
-	}
-	var cursor ledgerinfo.Cursor
-	if cursor, r.Err = ledgerinfo.DecodeCursor(f.node.Data, sc.s.cursorCodec); r.Err != nil {
-		return r
-	}
-	r.Items = len(cursor.Ranges)
-	r.Warnings = cursorWarnings(cursor, ledgerIDs)
-	r.Estimates, r.Err = estimate(sc.opts.Estimate, cursor, ledgerinfo.EncodeCursor)
-	return r
 }
 
 func (sc scanner) examineStream(f fetched) Scanned {
@@ -208,52 +193,24 @@ func estimate[T any](
 	return sizes, nil
 }
 
-// tally counts the ledgers with one kind of trouble.
-type tally struct {
-	count int
-	first int64
-}
-
-func (t *tally) add(id int64) {
-	t.count++
-	if t.count == 1 {
-		t.first = id
-	}
-}
-
-func (t tally) appendWarning(warnings []string, trouble string) []string {
-	switch t.count {
-	case 0:
-		return warnings
-	case 1:
-		return append(warnings, fmt.Sprintf("%s: ledger %d", trouble, t.first))
-	}
-	return append(warnings, fmt.Sprintf("%s: %d ledgers, from %d on", trouble, t.count, t.first))
-}
-
-func ledgerWarnings(info ledgerinfo.Info) []string {
-	var repeated, empty tally
+// driverWarnings finds the offload drivers that have a property twice.
+func driverWarnings(info ledgerinfo.Info) []string {
+	var repeated []int64
 	var checked ledgerinfo.Properties // most ledgers share theirs with the one before
 	repeats := false
-	open, _ := info.Last()
 	for l := range info.All() {
 		if p := l.Offload.Or(ledgerinfo.Offload{}).Driver.Or(ledgerinfo.Driver{}).Properties; p != checked {
 			checked = p
 			repeats = repeatsKey(p)
 		}
 		if repeats {
-			repeated.add(l.ID)
-		}
-		if l.ID != open.ID && l.Entries.Or(0) <= 0 {
-			empty.add(l.ID)
+			repeated = append(repeated, l.ID)
 		}
 	}
-	warnings := repeated.appendWarning(nil, "repeated driver properties, which only take up room")
-	warnings = empty.appendWarning(warnings, "closed without entries, so a broker that loads the topic deletes it")
-	if trouble := cluster.OffloadedLast(info); trouble != "" {
-		warnings = append(warnings, trouble)
+	if len(repeated) == 0 {
+		return nil
 	}
-	return warnings
+	return []string{"repeated driver properties, which only take up room: " + cluster.DescribeLedgers(repeated)}
 }
 
 // repeatsKey reports whether p has a key twice, but checks only the first keys.
@@ -272,30 +229,4 @@ func repeatsKey(p ledgerinfo.Properties) bool {
 		}
 	}
 	return false
-}
-
-// ledgerIDs never returns nil, which stands for a list that could not be read.
-func ledgerIDs(info ledgerinfo.Info) []int64 {
-	ids := make([]int64, 0, info.Len())
-	for l := range info.All() {
-		ids = append(ids, l.ID)
-	}
-	return ids
-}
-
-func cursorWarnings(c ledgerinfo.Cursor, ledgerIDs []int64) []string {
-	position, ok := c.MarkDelete()
-	if !ok {
-		return []string{"it has no mark-delete position"}
-	}
-	_, listed := slices.BinarySearch(ledgerIDs, position.LedgerID)
-	// Ledger -1 is how a broker writes "before everything".
-	if listed || ledgerIDs == nil || position.LedgerID < 0 {
-		return nil
-	}
-	warning := fmt.Sprintf("its position %v is in a ledger that is not listed", position)
-	if c.IsSnapshot() {
-		warning += ", but is only a snapshot"
-	}
-	return []string{warning}
 }

@@ -76,6 +76,7 @@ type Store struct {
 
 	cluster      *cluster.Cluster
 	ignoreBroker bool
+	progress     func(read, total int)
 }
 
 // New returns a Store on b. It does no I/O, so several Stores with different
@@ -99,6 +100,7 @@ func New(b Backend, opts Options) (*Store, error) {
 		observer: opts.Observer,
 
 		ignoreBroker: opts.Pulsar.IgnoreBroker,
+		progress:     opts.Pulsar.Progress,
 	}
 	s.cursorCodec = cmp.Or(opts.CursorCodec, s.codec)
 	s.cluster = cluster.New(s.driver,

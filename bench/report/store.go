@@ -24,10 +24,11 @@ var (
 	embedded       = comparison{"embedded updates", "one caller alone", "Load", "embedded-updates", "one-caller"}
 	smallScan      = comparison{"scan of 100,000 records", oneByOne, "Scan", "100000-small-records", "one-by-one"}
 	largeScan      = comparison{"scan of 150 of 1 MB", oneByOne, "Scan", "150-records-of-1MB", "one-by-one"}
+	clusterScan    = comparison{"scan of 1,000,000 ledgers", "bare reads", "Scan", "1000000-ledgers", "bare-reads"}
 
 	comparisons = []comparison{
 		updatesBySet, updatesByMulti, timedUpdates, ownersUpdates, loneUpdates, opens, acquires, embedded,
-		smallScan, largeScan,
+		smallScan, largeScan, clusterScan,
 	}
 )
 

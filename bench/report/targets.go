@@ -135,8 +135,8 @@ func (r results) storeTargets() []target {
 	duration := func(c comparison, bound float64) target {
 		return atMost("time of "+c.what+", against "+c.against, 1/r.speedup(c), bound, "×")
 	}
-	memory := func(c comparison) target {
-		return atMost("peak memory of a "+c.what, r.of(c, "peak-B")/1e6, 200, " MB")
+	memory := func(c comparison, bound float64) target {
+		return atMost("peak memory of a "+c.what, r.of(c, "peak-B")/1e6, bound, " MB")
 	}
 	return []target{
 		atMost("sent for a native rollover, 30,000 ledgers", sentKiB(tiered), 32, " KiB"),
@@ -149,8 +149,10 @@ func (r results) storeTargets() []target {
 		duration(acquires, 2),
 		rate(embedded, 10),
 		rate(smallScan, 10),
-		memory(smallScan),
-		memory(largeScan),
+		memory(smallScan, 200),
+		memory(largeScan, 200),
+		duration(clusterScan, 2),
+		memory(clusterScan, 500),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
 )
 
@@ -22,28 +23,33 @@ func TestLedgerPath(t *testing.T) {
 func TestParseTextLedger(t *testing.T) {
 	const text = "BookieMetadataFormatVersion\t2\nquorumSize: 2\nensembleSize: 3\nlength: 420\nlastEntryId: 9\n" +
 		"state: CLOSED\nsegment {\n  ensembleMember: \"bookie:3181\"\n  firstEntryId: 0\n}\n"
-	l, ok := parseLedger([]byte(text))
-	if !ok || l.State != Closed || l.Entries != 10 || l.Size != 420 || l.ensembleSize != 3 || !l.isPulsars() {
-		t.Errorf("got %+v, %v", l, ok)
+	node := backend.Node{Data: []byte(text)}
+	if l := ledgerIn(1, node, bookies{"another:3181": true}); !l.stranded {
+		t.Errorf("%+v is not stranded", l)
+	}
+	l := ledgerIn(1, node, bookies{"bookie:3181": true})
+	if l.stranded || l.State != Closed || l.Entries != 10 || l.Size != 420 || l.ensembleSize != 3 || !l.isPulsars() {
+		t.Errorf("got %+v", l)
 	}
 }
 
 // A ledger that was misread as closed would let a write through under a broker.
 func TestLedgerThatIsCutShortOrNewerIsRefused(t *testing.T) {
+	isRead := func(data []byte) bool { return ledgerIn(1, backend.Node{Data: data}, nil).State != Unreadable }
 	ledgers := 0
 	for _, op := range fixture.PulsarNodes(t, fixture.PulsarVersions[0]) {
 		if !strings.HasPrefix(op.Path, "/ledgers/00/") {
 			continue
 		}
 		ledgers++
-		if _, ok := parseLedger(op.Data); !ok {
+		if !isRead(op.Data) {
 			t.Errorf("%s is refused", op.Path)
 		}
-		if _, ok := parseLedger([]byte(strings.Replace(string(op.Data), "\t3\n", "\t4\n", 1))); ok {
+		if isRead([]byte(strings.Replace(string(op.Data), "\t3\n", "\t4\n", 1))) {
 			t.Errorf("%s is read in version 4", op.Path)
 		}
 		for n := range len(op.Data) {
-			if _, ok := parseLedger(op.Data[:n]); ok {
+			if isRead(op.Data[:n]) {
 				t.Errorf("the first %d bytes of %s are read", n, op.Path)
 			}
 		}

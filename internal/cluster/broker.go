@@ -66,6 +66,23 @@ func (c *Cluster) CheckUnloaded(ctx context.Context, list List, info ledgerinfo.
 	return last, fmt.Errorf("%w: its last ledger is open, so %s has it; %s", errs.InUse, broker, HowToUnload(list))
 }
 
+// CheckNotBeingWritten is for a list that is about to take the place of a lost or an outdated one.
+// A broker may be writing to its last ledger, although the stored list does not show that.
+func (c *Cluster) CheckNotBeingWritten(ctx context.Context, list List, info ledgerinfo.Info) error {
+	last, err := c.Ledger(ctx, lastRealID(info))
+	if err != nil || last.State != Open || !last.HoldsMessagesOf(list) {
+		return err
+	}
+	brokers, err := c.liveBrokers(ctx)
+	if err != nil || len(brokers) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w: its ledger %d is open, so %s may have it; stop its clients and run "+
+		"`pulsar-admin namespaces unload %s`; if the ledger stays open, its broker was killed, "+
+		"and `%s %[2]d` closes it",
+		errs.InUse, last.ID, c.brokerOf(ctx, list, brokers), shell.Word(list.Namespace()), recoverCommand)
+}
+
 // lastLedger also says why that ledger does not show whether the topic is loaded, if so.
 func (c *Cluster) lastLedger(ctx context.Context, list List, info ledgerinfo.Info) (_ Ledger, unsure string, _ error) {
 	var last Ledger
@@ -77,7 +94,7 @@ func (c *Cluster) lastLedger(ctx context.Context, list List, info ledgerinfo.Inf
 	if err == nil && last.State != Missing && !last.isPulsars() {
 		return last, "", nil // a broker of another kind has the topic
 	}
-	if err == nil && (last.labels == nil || !last.HoldsMessagesOf(list)) {
+	if err == nil && (last.role() == roleUnlabelled || !last.HoldsMessagesOf(list)) {
 		source, err = c.ShadowSource(ctx, list, info)
 	}
 	switch {
@@ -104,7 +121,7 @@ func (c *Cluster) awaitRollover(ctx context.Context, last Ledger) (unsure string
 		return "too few bookies are writable for it to open the ledger that would show that", nil
 	}
 	// ZooKeeper's clock may be ahead of ours, which must not make the wait longer.
-	if wait := min(rolloverTime, rolloverTime-time.Since(last.changed)); wait > 0 {
+	if wait := min(rolloverTime, rolloverTime-time.Since(last.Changed())); wait > 0 {
 		return "", backend.Sleep(ctx, wait)
 	}
 	return "", nil
@@ -120,7 +137,6 @@ func (c *Cluster) liveBrokers(ctx context.Context) ([]string, error) {
 
 // brokerOf names the broker that has a list's topic, as nearly as is known.
 func (c *Cluster) brokerOf(ctx context.Context, list List, brokers []string) string {
-	const mostNamed = 5
 	if owner := c.bundleOwner(ctx, list); owner != "" {
 		return "broker " + owner
 	}

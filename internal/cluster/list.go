@@ -24,19 +24,6 @@ func (c *Cluster) CheckEdit(ctx context.Context, list List, before, after ledger
 	return c.checkLedgers(ctx, list, before, after)
 }
 
-// CheckRestore is CheckEdit for a list that comes from a backup.
-func (c *Cluster) CheckRestore(ctx context.Context, list List, before, after ledgerinfo.Info) error {
-	if before.Len() == 0 {
-		// Pulsar itself can leave a terminated topic with an end that checkEnd refuses.
-		return c.checkLedgers(ctx, list, before, after)
-	}
-	if stored, restored := lastRealID(before), lastRealID(after); stored > restored {
-		return breaksf("the topic has gone on to ledger %d since this copy of its list, which ends in %d, "+
-			"and the newer messages would be lost", stored, restored)
-	}
-	return c.CheckEdit(ctx, list, before, after)
-}
-
 // lastRealID returns the ID of the last ledger that is no placeholder, or -1.
 func lastRealID(info ledgerinfo.Info) int64 {
 	if last, ok := info.Remove(PlaceholderID).Last(); ok {
@@ -160,4 +147,66 @@ func OffloadedLast(info ledgerinfo.Info) string {
 	}
 	return fmt.Sprintf("the last ledger, %d, is offloaded, so a broker that loads the topic drops its offloaded copy "+
 		"from the list; %s", last.ID, placeholderAdvice)
+}
+
+// CheckReplacement is for a list that comes from a file, and so may be outdated. It refuses one that
+// ends before the topic's ledgers do, or that brings in another owner's. It returns the
+// ledgers that after brings in, and that have no copy anywhere.
+func (c *Cluster) CheckReplacement(
+	ctx context.Context, list List, before, after ledgerinfo.Info,
+) (missing []int64, _ error) {
+	if source, err := c.ShadowSource(ctx, list, after); source != "" {
+		return nil, nil
+	} else if err != nil && !errors.Is(err, ErrUnreadable) {
+		return nil, err
+	}
+	var brought []ledgerinfo.Ledger
+	for l := range after.All() {
+		if _, known := before.Find(l.ID); !known && !isOnlyOffloaded(l) {
+			brought = append(brought, l)
+		}
+	}
+	last := lastRealID(after)
+	from := last + 1
+	if len(brought) > 0 {
+		from = min(from, brought[0].ID)
+	}
+	ledgers, _, err := c.readLedgers(ctx, from, nil, func(int64) (Ledger, bool) { return Ledger{}, false })
+	if errors.Is(err, ErrUnreadable) {
+		return nil, nil // a list must stay repairable, and CheckUnloaded has refused it if any broker is alive
+	}
+	const advice = "`ledgermeta rebuild NAME FILE` brings the file's list up to date"
+	for _, l := range ledgers {
+		if l.ID > last && l.role() == roleMessages && l.HoldsMessagesOf(list) && !l.isEmpty() {
+			return nil, breaksf("the topic goes on to ledger %d, whose messages would be lost; %s", l.ID, advice)
+		}
+	}
+	survey := Survey{ledgers: ledgers}
+	for _, l := range brought {
+		switch stored := survey.find(l.ID); {
+		case stored.State == Missing && !mayBeMissing(after, l):
+			missing = append(missing, l.ID)
+		case stored.isPulsars() && !stored.HoldsMessagesOf(list):
+			return nil, breaksf("ledger %d is in BookKeeper with another owner, whose data a broker would serve and "+
+				"delete; %s", l.ID, advice)
+		}
+	}
+	return missing, err
+}
+
+// CheckLiveState is CheckReplacement for a cursor. It refuses a snapshot whose ledger is gone.
+func (c *Cluster) CheckLiveState(ctx context.Context, list List, cursor ledgerinfo.Cursor) error {
+	if !cursor.IsSnapshot() {
+		return nil
+	}
+	l, err := c.Ledger(ctx, cursor.CursorsLedgerID.Or(0))
+	if errors.Is(err, ErrUnreadable) {
+		return nil
+	}
+	isOwn := l.role() == roleCursor && l.label().owner == list.Path()
+	if err != nil || isOwn || l.State != Missing && l.role() == roleUnlabelled {
+		return err
+	}
+	return breaksf("the cursor's state is in ledger %d, which is gone, so a broker would trim up to a position that "+
+		"may be ahead of the live one; set cursorsLedgerId to -1 if that position is right", l.ID)
 }

@@ -29,6 +29,7 @@ type List interface {
 	Path() string
 	Namespace() string
 	Topic() string
+	String() string
 }
 
 // labelOf returns a list's name as BookKeeper's labels have it.

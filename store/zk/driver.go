@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 
 	"github.com/go-zookeeper/zk"
@@ -86,7 +87,8 @@ func (d *driver) Get(ctx context.Context, path string) (backend.Node, error) {
 	n, err := readPath(ctx, d, path, func(s *session) (node, error) {
 		// With a guessed size, the read gate admits up to 128 reads at once. Where a node can have many
 		// megabytes, that many replies could fill the server's heap, so the size is read first.
-		if _, known := s.history.sizeOf(path); !known && d.Limit > zksize.StockLimit {
+		mayBeHuge := d.Limit > zksize.StockLimit && !strings.HasPrefix(path, backend.BookKeeperRoot+"/")
+		if _, known := s.history.sizeOf(path); !known && mayBeHuge {
 			if _, err := s.gatedStat(ctx, path); err != nil {
 				return node{}, err
 			}

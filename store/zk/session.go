@@ -144,5 +144,6 @@ func statOf(stat *zk.Stat) backend.Stat {
 		Size:     int(stat.DataLength),
 		Children: int(stat.NumChildren),
 		Modified: time.UnixMilli(stat.Mtime),
+		Born:     time.UnixMilli(stat.Ctime),
 	}
 }

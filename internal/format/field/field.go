@@ -84,3 +84,9 @@ const (
 	BatchPosition  = 1
 	BatchDeleteSet = 2
 )
+
+// The properties of a cursor through which Pulsar refers to ledgers.
+const (
+	CompactedLedgerKey  = "CompactedTopicLedger"             // among the properties that are numbers
+	DelayedBucketPrefix = "#pulsar.internal.delayed.bucket_" // among those that are text
+)

@@ -92,6 +92,7 @@ type Stat struct {
 	Size     int // of the data, in bytes
 	Children int
 	Modified time.Time
+	Born     time.Time // when the node was created; zero in a file, which does not record that
 }
 
 // Node is a node's data and description at one instant.

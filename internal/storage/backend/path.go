@@ -56,3 +56,6 @@ const (
 	LedgersRoot = "/managed-ledgers"    // ledger lists and their cursors
 	StreamsRoot = "/ledgermeta/streams" // streams
 )
+
+// BookKeeperRoot is where BookKeeper keeps its metadata: one small node for each ledger.
+const BookKeeperRoot = "/ledgers"

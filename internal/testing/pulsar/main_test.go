@@ -33,6 +33,7 @@ var shared = []scenario{
 	{"undo", testRepairsCanBeUndone},
 	{"move", testMoveCursor},
 	{"snapshot", testMoveSnapshotCursor},
+	{"daily", testDailyUse},
 }
 
 // alone are those that disturb the whole cluster. They run in this order.

@@ -26,6 +26,8 @@ type Console struct {
 	kept    *bytes.Buffer // a copy of the results, after keepResults
 	warned  map[string]bool
 	shown   *progressbar.ProgressBar // the progress line, while it is on the screen
+
+	records, ledgersRead, ledgersInAll atomic.Int64 // what the progress line counts
 }
 
 func newConsole(stdout, stderr io.Writer) *Console {
@@ -133,8 +135,9 @@ func isTerminal(w io.Writer) bool {
 // redraw is the interval between updates of the progress line, and so the delay before the line first appears.
 const redraw = 200 * time.Millisecond
 
-// showProgress shows the activity and the count of records in done until stop is called, but only on a terminal.
-func (c *Console) showProgress(doing string, done *atomic.Int64) (stop func()) {
+// ShowProgress shows an activity and how far it has come until stop is called, but only on a terminal.
+func (c *Console) ShowProgress(doing string) (stop func()) {
+	c.records.Store(0)
 	if !isTerminal(c.stderr) {
 		return func() {}
 	}
@@ -153,7 +156,7 @@ func (c *Console) showProgress(doing string, done *atomic.Int64) (stop func()) {
 		for {
 			select {
 			case <-tick:
-				c.drawProgress(bar, fmt.Sprintf("%s: %s", doing, view.Plural(done.Load(), "record")))
+				c.drawProgress(bar, c.progressText(doing))
 			case <-stopped:
 				return
 			}
@@ -166,6 +169,19 @@ func (c *Console) showProgress(doing string, done *atomic.Int64) (stop func()) {
 		defer c.mu.Unlock()
 		c.clearProgress()
 	}
+}
+
+// noteLedgers is the store's report of its progress through BookKeeper's metadata.
+func (c *Console) noteLedgers(read, total int) {
+	c.ledgersRead.Store(int64(read))
+	c.ledgersInAll.Store(int64(total))
+}
+
+func (c *Console) progressText(doing string) string {
+	if read, total := c.ledgersRead.Load(), c.ledgersInAll.Load(); read < total && c.records.Load() == 0 {
+		return fmt.Sprintf("reading BookKeeper's metadata: %s of %s", view.Count(read), view.Plural(total, "ledger"))
+	}
+	return fmt.Sprintf("%s: %s", doing, view.Plural(c.records.Load(), "record"))
 }
 
 func (c *Console) drawProgress(bar *progressbar.ProgressBar, text string) {

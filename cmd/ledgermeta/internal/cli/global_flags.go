@@ -104,5 +104,14 @@ func (a *App) connectOptions() connect.Options {
 // Timeout returns --timeout, which bounds one operation.
 func (a *App) Timeout() time.Duration { return a.flags.Timeout }
 
-// RequestLimit returns --max-request-size, or ZooKeeper's default for jute.maxbuffer.
-func (a *App) RequestLimit() int { return a.flags.maxRequestSize.Or(zksize.StockLimit) }
+// pulsarsLimit is the jute.maxbuffer that Pulsar's scripts give its brokers and its ZooKeeper.
+const pulsarsLimit = 10 << 20
+
+// RequestLimit returns --max-request-size, or else the jute.maxbuffer that the open store is likely to have.
+// Writes do not go by this guess, since a server drops the connection of a client that guesses too high.
+func (a *App) RequestLimit() int {
+	if a.OnPulsarsStore {
+		return a.flags.maxRequestSize.Or(pulsarsLimit)
+	}
+	return a.flags.maxRequestSize.Or(zksize.StockLimit)
+}

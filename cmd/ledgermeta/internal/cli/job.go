@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"strings"
-	"sync/atomic"
 
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/view"
 	"github.com/ledgermeta/ledgermeta/store"
@@ -16,8 +15,8 @@ import (
 // An interrupt cancels the job's context once no record is half written.
 // The remaining results are still read, so that every write is reported.
 func RunJob[R any](a *App, doing string, results iter.Seq2[R, error], each func(R)) error {
-	var done atomic.Int64
-	defer a.Out.showProgress(doing, &done)()
+	defer a.Out.ShowProgress(doing)()
+	done := &a.Out.records
 	interrupted := func() error {
 		return fmt.Errorf("%w after %s", errInterrupted, view.Plural(done.Load(), "record"))
 	}

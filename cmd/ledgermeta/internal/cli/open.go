@@ -52,6 +52,7 @@ func (a *App) OpenAt(ctx context.Context, addr connect.Address, access connect.A
 		return nil, err
 	}
 	pulsar.IgnoreBroker = a.flags.ignoreBroker || abandoned && a.flags.ignoreMigration
+	pulsar.Progress = a.Out.noteLedgers
 	driver := watchedDriver{a.protect(access), a.interrupts}
 	return store.New(backend.NewHandle(driver), store.Options{
 		StreamDefaults: a.StreamDefaults,
@@ -100,7 +101,7 @@ func (a *App) openCluster(ctx context.Context, addr connect.Address) (opts store
 		}
 		opts.ConfigStore = backend.NewHandle(config)
 	}
-	if url, given := a.flags.bookKeeper.Get(); given && addr.IsZooKeeper() {
+	if url, given := a.flags.bookKeeper.Get(); given {
 		url = strings.TrimSuffix(url, "/ledgers") // BookKeeper's own settings include this suffix
 		if bookKeeper, err = a.connect(ctx, connect.Address(url), connect.Read); err != nil {
 			return opts, fmt.Errorf("--bookkeeper: %w", err)
@@ -111,6 +112,9 @@ func (a *App) openCluster(ctx context.Context, addr connect.Address) (opts store
 	a.OnPulsarsStore, err = a.Cluster.IsPulsars(ctx)
 	return opts, err
 }
+
+// IgnoresBroker reports whether --ignore-broker is given.
+func (a *App) IgnoresBroker() bool { return a.flags.ignoreBroker }
 
 // MustSuitPulsar reports whether the records must stay usable by Pulsar.
 func (a *App) MustSuitPulsar() bool { return a.OnPulsarsStore && !a.flags.ignoreBroker }

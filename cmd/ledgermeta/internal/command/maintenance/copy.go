@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/cli"
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/connect"
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/view"
+	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/store"
 )
 
@@ -35,24 +37,31 @@ type copyRow struct {
 	Kind   store.Kind `json:"kind"`
 	Status string     `json:"status"`
 	Size   int        `json:"size"`
+	Notes  []string   `json:"notes,omitempty"`
 	Error  string     `json:"error,omitempty"`
 }
 
 func newCopy(a *cli.App) *cobra.Command {
 	c := &copyCmd{App: a}
-	cmd := a.Command("copy FROM TO", c.run, &cobra.Command{
-		Short: "Back up, restore or migrate a whole store",
-		Long: `Copy every ledger list, cursor and stream from one store to another, with its bytes
-unchanged. FROM and TO are addresses as --store takes them.
+	cmd := a.Command("copy FROM TO [PREFIX]", c.run, &cobra.Command{
+		Short: "Back up, restore or migrate ledger lists, cursors and streams",
+		Long: `Copy the ledger lists, cursors and streams under PREFIX from one store to another, with their
+bytes unchanged. FROM and TO are addresses as --store takes them. Nothing else that Pulsar or
+BookKeeper keeps in ZooKeeper is copied, so this is no backup of a cluster.
+
+Into Pulsar's store, each topic is first held against BookKeeper's metadata, and is brought up
+to date as by rebuild, or refused.
 
 Nothing is deleted, and a record that differs in TO is overwritten only with --force,
 which saves it first. Run it again to finish a copy that was interrupted. A stream is
 written only after all its ledger lists and cursors.
 
 With --salvage, FROM is a file that is refused as damaged. What is sound is copied, the
-rest is named, and the exit code is 1 if anything may be lost. FROM is never changed.`,
+rest is named, and the exit code is 1 if anything may be lost. FROM is never changed.
+
+` + cli.PrefixHelp,
 		Example: `  ledgermeta copy zk://localhost:2181 backup.db
-  ledgermeta copy backup.db zk://localhost:2181/restored
+  ledgermeta copy backup.db zk://localhost:2181 acme/eu/orders
   ledgermeta copy --salvage damaged.db rescued.db`,
 	})
 	c.output.Register(cmd)
@@ -83,19 +92,47 @@ func (c *copyCmd) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return fmt.Errorf("FROM: %w", err)
 	}
+	fromPulsar := c.OnPulsarsStore || c.hasPulsarMark(ctx)
 	dst, err := c.OpenAt(ctx, to, connect.Create)
+	if err == nil && fromPulsar && !c.OnPulsarsStore {
+		err = c.leavePulsar(ctx, to)
+	}
 	if err != nil {
 		return fmt.Errorf("TO: %w", err)
 	}
 	c.Out.Notef("note: a copy of a live store is consistent record by record only, not across records")
 
 	j := c.NewJob(c.output, &c.summary.JobSummary)
-	copies := src.CopyTo(ctx, dst, store.CopyOptions{Force: c.force})
-	err = cli.RunJob(c.App, "copying", copies, func(r store.Copied) { c.add(j, r) })
+	work := func(prefix string) iter.Seq2[store.Copied, error] {
+		return src.CopyTo(ctx, dst, store.CopyOptions{Prefix: prefix, Force: c.force})
+	}
+	err = cli.RunOnPrefix(c.App, "copying", args[2:], work, func(r store.Copied) { c.add(j, r) })
 	if c.salvage && errors.Is(err, store.ErrCorrupt) && !cli.StopsRun(err) {
 		err = c.reportLosses(err)
 	}
 	return j.Finish(err, &c.summary, c.summaryLine())
+}
+
+// pulsarMark is a node in a file, which says that the file has records from Pulsar's store.
+const pulsarMark = "/ledgermeta/from-pulsar"
+
+func (c *copyCmd) hasPulsarMark(ctx context.Context) bool {
+	_, err := c.Driver.Stat(ctx, pulsarMark)
+	return err == nil
+}
+
+// leavePulsar is for records that go from Pulsar's store to another. A file is marked. A ZooKeeper is refused,
+// since a cluster that is set up on it later counts its ledger IDs from 0, and so gives each a second owner.
+func (c *copyCmd) leavePulsar(ctx context.Context, to connect.Address) error {
+	switch {
+	case to.IsZooKeeper() && !c.IgnoresBroker():
+		return fmt.Errorf("%w: the records are Pulsar's, and there is no cluster here to hold them against; "+
+			"a lost ZooKeeper must be restored from its own snapshot first", store.ErrBreaksPulsar)
+	case to.IsZooKeeper() || c.hasPulsarMark(ctx):
+		return nil
+	}
+	_, err := c.Driver.Commit(ctx, []backend.Op{{Kind: backend.Create, Path: pulsarMark, Parents: true}})
+	return err
 }
 
 // reportLosses prints each error of a salvage on its own line, since there can be thousands.
@@ -115,7 +152,7 @@ func (c *copyCmd) summaryLine() string {
 }
 
 func (c *copyCmd) add(j *cli.Job, r store.Copied) {
-	row := copyRow{Name: r.Name, Kind: r.Kind, Size: r.Size, Error: cli.OneLine(r.Err)}
+	row := copyRow{Name: r.Name, Kind: r.Kind, Size: r.Size, Notes: r.Notes, Error: cli.OneLine(r.Err)}
 	line := ""
 	switch {
 	case r.Err != nil:
@@ -138,4 +175,7 @@ func (c *copyCmd) add(j *cli.Job, r store.Copied) {
 		c.summary.Size += int64(r.Size)
 	}
 	j.Add(row, line)
+	for _, note := range r.Notes {
+		c.Out.Notef("note: %s: %s", r.Name, note)
+	}
 }

@@ -15,14 +15,15 @@ import (
 // Commands returns the commands in the order in which help lists them.
 func Commands(a *cli.App) []*cobra.Command {
 	return []*cobra.Command{
-		newScan(a), newRefs(a), newRecompress(a), newRemoveLedgers(a), newMoveCursor(a), newCopy(a), newGC(a),
+		newScan(a), newRebuild(a), newRemoveLedgers(a), newMoveCursor(a),
+		newOrphans(a), newRefs(a), newRecompress(a), newCopy(a), newGC(a),
 	}
 }
 
 const backupHelp = `With --apply it first saves the old record to a new file, which put can restore, and
 then makes one write, which fails if the record has changed meanwhile.`
 
-// repairCmd is what remove-ledgers and move-cursor share.
+// repairCmd is what rebuild, remove-ledgers and move-cursor share.
 type repairCmd struct {
 	*cli.App
 	output cli.OutputFlag
@@ -33,7 +34,7 @@ type repairCmd struct {
 type repairResult struct {
 	Name    store.Name    `json:"name"`
 	Applied bool          `json:"applied"`
-	Version store.Version `json:"version"` // the new version, if the repair was applied
+	Version store.Version `json:"version,omitzero"` // the new version, if the repair was applied
 	Backup  string        `json:"backup,omitempty"`
 }
 

@@ -52,8 +52,8 @@ func newRefs(a *cli.App) *cobra.Command {
 	cmd := a.Command("refs [PREFIX]", c.run, &cobra.Command{
 		Short: "List every ledger and offloaded object that the records refer to",
 		Long: `List every BookKeeper ledger and offloaded object that the ledger lists and cursors under
-PREFIX refer to, and from where. What is not listed may be an orphan, but only after exit
-code 0, and ` + schemasNote + `.
+PREFIX refer to, and from where. An object that is not listed may be an orphan, but only after
+exit code 0. For ledgers, use orphans: ` + schemasNote + `.
 
 ` + cli.PrefixHelp,
 		Example: `  ledgermeta refs acme/eu

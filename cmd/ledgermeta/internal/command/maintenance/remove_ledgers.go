@@ -22,7 +22,7 @@ import (
 
 type removeLedgersCmd struct {
 	repairCmd
-	force bool
+	force, missing bool
 }
 
 type removeLedgersResult struct {
@@ -53,17 +53,20 @@ type affectedCursor struct {
 
 func newRemoveLedgers(a *cli.App) *cobra.Command {
 	c := &removeLedgersCmd{repairCmd: repairCmd{App: a}}
-	cmd := a.Command("remove-ledgers NAME ID...", c.run, &cobra.Command{
+	cmd := a.Command("remove-ledgers NAME [ID...]", c.run, &cobra.Command{
 		Short: "Take ledgers out of a ledger list",
 		Long: `Take ledgers out of a ledger list, such as those whose data is lost, and name the cursors
 that this affects. No data is deleted, and no cursor is moved. The end of a terminated
 topic moves back, if its ledger is removed.
 
+--missing takes out the ledgers that BookKeeper does not have, and that have no offloaded copy.
+
 ` + backupHelp,
-		Example: `  ledgermeta remove-ledgers acme/eu/orders 11735 14864
+		Example: `  ledgermeta remove-ledgers acme/eu/orders --missing
   ledgermeta remove-ledgers acme/eu/orders 11735 14864 --backup orders.bin --apply`,
 	})
 	c.register(cmd)
+	cmd.Flags().BoolVar(&c.missing, "missing", false, "remove the ledgers that have no copy anywhere")
 	cmd.Flags().BoolVar(&c.force, "force", false, "go on even if that leaves an offloaded ledger last")
 	return cmd
 }
@@ -74,6 +77,9 @@ func (c *removeLedgersCmd) run(ctx context.Context, args []string) error {
 	if err := errors.Join(errName, errIDs); err != nil {
 		return err
 	}
+	if c.missing == (len(ids) > 0) {
+		return cli.Usagef("give either the ledgers' IDs or --missing")
+	}
 	s, err := c.Open(ctx, c.apply.Access())
 	if err != nil {
 		return err
@@ -82,6 +88,18 @@ func (c *removeLedgersCmd) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	if c.missing {
+		if ids, err = c.Cluster.Missing(ctx, name, old.Value); err != nil {
+			return fmt.Errorf("ledger list %v: %w", name, err)
+		}
+	}
+	return c.remove(ctx, s, old, ids)
+}
+
+func (c *removeLedgersCmd) remove(
+	ctx context.Context, s *store.Store, old stored.Record[ledgerinfo.Info], ids []int64,
+) error {
+	name := old.Name
 	removed, err := findLedgers(old, ids...)
 	if err != nil {
 		return err
@@ -90,10 +108,17 @@ func (c *removeLedgersCmd) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return fmt.Errorf("ledger list %v: %w", name, err)
 	}
+	if c.missing && len(ids) > 0 && cluster.OffloadedLast(shorter) != "" {
+		shorter = shorter.Put(ledgerinfo.Ledger{ID: cluster.PlaceholderID})
+	}
 	result := removeLedgersResult{Before: totalsOf(old.Value), After: totalsOf(shorter)}
 	result.Ledgers = stored.LedgersJSON(removed)
 	if result.Cursors, err = affectedCursors(ctx, s, name, ids); err != nil {
 		return err
+	}
+	if len(ids) == 0 {
+		result.repairResult = repairResult{Name: name, Version: old.Version}
+		return c.Out.Print(c.output, result, func() { c.Out.Linef("every ledger of %v has a copy", name) })
 	}
 	if err := c.checkLast(old.Value, shorter); err != nil {
 		return fmt.Errorf("ledger list %v: %w", name, err)

@@ -43,8 +43,11 @@ func newScan(a *cli.App) *cobra.Command {
 	c := &scanCmd{App: a}
 	cmd := a.Command("scan [PREFIX]", c.run, &cobra.Command{
 		Short: "List the sizes, savings and problems of every record",
-		Long: `List the records under PREFIX, largest first, with totals by namespace. It exits with 1
-if one cannot be decoded, or takes more than 80% of --max-request-size.
+		Long: `List the records under PREFIX, largest first, with totals by namespace, and hold them against
+BookKeeper's metadata wherever there is some. Each finding says what users see, and how to repair it.
+
+It exits with 1 for a problem: a finding that loses messages or stops clients, a record that cannot
+be decoded, or one above 80% of --max-request-size. On Pulsar's store that limit defaults to 10MiB.
 
 ` + cli.PrefixHelp,
 		Example: `  ledgermeta scan --top 20
@@ -63,13 +66,12 @@ func (c *scanCmd) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	result := scanResult{limit: c.RequestLimit(), estimate: c.estimate, top: c.top}
+	result := scanResult{limit: c.RequestLimit(), estimate: c.estimate, top: c.top, bookKeeperLedgers: -1}
 	result.forPulsar = c.MustSuitPulsar()
 	work := func(prefix string) iter.Seq2[store.Scanned, error] {
 		return s.Scan(ctx, prefix, store.ScanOptions{Estimate: c.codecs()})
 	}
-	keep := func(r store.Scanned) { result.reports = append(result.reports, &r) }
-	err = cli.RunOnPrefix(c.App, "scanning", args, work, keep)
+	err = cli.RunOnPrefix(c.App, "scanning", args, work, result.add)
 	if err != nil && len(result.reports) == 0 {
 		return err
 	}

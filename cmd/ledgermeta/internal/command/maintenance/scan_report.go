@@ -13,6 +13,7 @@ import (
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/view"
 	"github.com/ledgermeta/ledgermeta/codec"
 	"github.com/ledgermeta/ledgermeta/internal/storage/oversize"
+	"github.com/ledgermeta/ledgermeta/optional"
 	"github.com/ledgermeta/ledgermeta/store"
 )
 
@@ -22,18 +23,40 @@ const nearLimit = 80
 // scanResult is what a scan found. All reports are kept in memory, since none holds any part of its record.
 type scanResult struct {
 	reports  []*store.Scanned // largest first
+	listless []*store.Scanned // the findings about topics that have no ledger list
 	limit    int
 	estimate bool
 	top      uint
 
 	forPulsar bool // whether Pulsar must be able to read the records
+
+	bookKeeperLedgers int      // or -1 if the records were not held against them
+	unchecked         []string // what could not be checked, and why
 }
+
+func (s *scanResult) add(r store.Scanned) {
+	switch {
+	case r.Kind != store.KindCluster:
+		s.reports = append(s.reports, &r)
+	case r.Name != store.Name{}:
+		s.listless = append(s.listless, &r)
+	default:
+		s.bookKeeperLedgers, s.unchecked = r.Items, r.Warnings
+	}
+}
+
+// withFindings returns every report that can have a finding.
+func (s scanResult) withFindings() []*store.Scanned { return slices.Concat(s.reports, s.listless) }
 
 type scanSummary struct {
 	Complete bool `json:"complete"`
 	Limit    int  `json:"limit"`
 	Problems int  `json:"problems"`
 	Warnings int  `json:"warnings"`
+
+	BookKeeperLedgers optional.Value[int] `json:"bookKeeperLedgers,omitzero"`
+	Unchecked         []string            `json:"unchecked,omitempty"`
+
 	scanTotal
 	Namespaces []*scanTotal `json:"namespaces"`
 }
@@ -65,6 +88,7 @@ func (s scanResult) problems(r *store.Scanned) (problems []string) {
 	if r.Err != nil {
 		problems = append(problems, cli.OneLine(r.Err))
 	}
+	problems = append(problems, r.Problems...)
 	if s.forPulsar && r.Header.Format == codec.Native && r.Kind != store.KindStream {
 		problems = append(problems, "Pulsar cannot read the native format, so the topic is down; "+
 			"`recompress --format pulsar` brings it back")
@@ -117,6 +141,12 @@ func (s scanResult) summarize(complete bool) scanSummary {
 		}
 		namespaces[namespace].add(r, estimates)
 		sum.add(r, estimates)
+	}
+	sum.Unchecked, sum.Warnings = s.unchecked, len(s.unchecked)
+	if s.bookKeeperLedgers >= 0 {
+		sum.BookKeeperLedgers = optional.Of(s.bookKeeperLedgers)
+	}
+	for _, r := range s.withFindings() {
 		sum.Problems += len(s.problems(r))
 		sum.Warnings += len(r.Warnings)
 	}
@@ -149,7 +179,7 @@ func (s scanResult) isListed(i int) bool { return s.top == 0 || uint(i) < s.top 
 // writeJSON writes the report. A record beyond --top is included if it has a problem or a warning.
 func (s scanResult) writeJSON(w io.Writer, summary scanSummary) error {
 	report := view.NewReport(w)
-	for i, r := range s.reports {
+	for i, r := range s.withFindings() {
 		row := scanRow{
 			Name:        r.Name,
 			Kind:        r.Kind,
@@ -162,7 +192,7 @@ func (s scanResult) writeJSON(w io.Writer, summary scanSummary) error {
 			Problems:    s.problems(r),
 			Warnings:    r.Warnings,
 		}
-		if r.Err == nil {
+		if r.Err == nil && r.Kind != store.KindCluster {
 			row.FormJSON = stored.FormOf(r.Header)
 		}
 		if s.isListed(i) || len(row.Problems)+len(row.Warnings) > 0 {
@@ -184,15 +214,21 @@ func (s scanResult) writeTables(w io.Writer, sum scanSummary) {
 		view.Linef(w, "")
 	}
 	// Problems come last, where they stay on the screen.
-	for _, r := range s.reports {
+	for _, gap := range s.unchecked {
+		view.Linef(w, "warning: %s", gap)
+	}
+	for _, r := range s.withFindings() {
 		for _, warning := range r.Warnings {
 			view.Linef(w, "warning: %s: %s", cli.Label(r.Kind, r.Name), warning)
 		}
 	}
-	for _, r := range s.reports {
+	for _, r := range s.withFindings() {
 		for _, problem := range s.problems(r) {
 			view.Linef(w, "problem: %s: %s", cli.Label(r.Kind, r.Name), problem)
 		}
+	}
+	if s.bookKeeperLedgers >= 0 {
+		view.Linef(w, "checked against the %s in BookKeeper", view.Plural(s.bookKeeperLedgers, "ledger"))
 	}
 	if !sum.Complete {
 		view.Linef(w, "the scan is incomplete")

@@ -44,7 +44,7 @@ func (c *decodeCmd) run(_ context.Context, args []string) error {
 }
 
 func decode[T stored.Value](c *decodeCmd, k kind[T], path string) error {
-	in, err := k.readInput(c.App, path)
+	in, err := stored.ReadInput(c.App, path, k.parse)
 	var glimpse input.Glimpse[T]
 	if errors.As(err, &glimpse) && c.show.output != cli.AsProto { // lossy input must not become bytes to store
 		c.Out.Warnf("info-internal JSON is lossy: it leaves out fields that the record holds, " +
@@ -89,7 +89,7 @@ func (c *encodeCmd) run(_ context.Context, args []string) error {
 }
 
 func encode[T stored.Value](c *encodeCmd, k kind[T], path string) error {
-	in, err := k.readInput(c.App, path)
+	in, err := stored.ReadInput(c.App, path, k.parse)
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func (c *putCmd) run(ctx context.Context, args []string) error {
 }
 
 func put[T stored.Value](ctx context.Context, c *putCmd, k kind[T], name store.Name, path string) error {
-	in, err := k.readInput(c.App, path)
+	in, err := stored.ReadInput(c.App, path, k.parse)
 	if err != nil {
 		return err
 	}
@@ -108,10 +108,10 @@ func put[T stored.Value](ctx context.Context, c *putCmd, k kind[T], name store.N
 		return fmt.Errorf("%s %v has unknown fields, which %s would drop: %w; edit what `get -o proto` prints instead",
 			k.Noun, name, in.Form, err)
 	}
-	before, isList := any(old.Value).(ledgerinfo.Info)
+	before, _ := any(old.Value).(ledgerinfo.Info)
 	after, _ := any(next).(ledgerinfo.Info)
-	if isList && c.MustSuitPulsar() {
-		if err := c.Cluster.CheckAppended(ctx, before, after); err != nil {
+	if c.MustSuitPulsar() {
+		if err := c.checkAgainstBookKeeper(ctx, name, before, next); err != nil {
 			return fmt.Errorf("%s %v: %w", k.Noun, name, err)
 		}
 	}
@@ -131,6 +131,23 @@ func put[T stored.Value](ctx context.Context, c *putCmd, k kind[T], name store.N
 		c.Out.Linef("stored in format %v with compression %v, at version %v",
 			result.Format, result.Compression, result.Version)
 	})
+}
+
+// checkAgainstBookKeeper refuses a record that the cluster has left behind, as it does an old backup.
+func (c *putCmd) checkAgainstBookKeeper(ctx context.Context, name store.Name, before ledgerinfo.Info, next any) error {
+	after, isList := next.(ledgerinfo.Info)
+	if !isList {
+		return c.Cluster.CheckLiveState(ctx, name.Ledgers(), next.(ledgerinfo.Cursor))
+	}
+	if err := c.Cluster.CheckAppended(ctx, before, after); err != nil {
+		return err
+	}
+	missing, err := c.Cluster.CheckReplacement(ctx, name, before, after)
+	if len(missing) > 0 {
+		c.Out.Warnf("BookKeeper does not have %s, so consumers would stall there; "+
+			"`remove-ledgers --missing` repairs that", cluster.DescribeLedgers(missing))
+	}
+	return err
 }
 
 // keepUnknown returns the input's value. Text and JSON cannot hold unknown fields, so they get the ones that old has.

@@ -3,8 +3,6 @@ package records
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"path"
 
@@ -97,29 +95,3 @@ func resolveCursor(ctx context.Context, s *store.Store, name store.Name) store.N
 
 const inputHelp = `FILE holds the record as raw bytes, hex, base64, protobuf text or this tool's JSON, or as
 xxd, hexdump, Python, Java or ZooKeeper's snapshot tool print it. It defaults to standard input.`
-
-// readInput reads a record from a file, or from standard input for "" and "-".
-func (k kind[T]) readInput(a *cli.App, path string) (p input.Parsed[T], err error) {
-	var data []byte
-	if path == "" || path == "-" {
-		path = "standard input"
-		data, err = input.Read(a.Env.Stdin)
-	} else {
-		data, err = cli.ReadFile(path, input.Read)
-	}
-	if err != nil {
-		return p, err
-	}
-	p, err = k.parse(data)
-	switch {
-	case errors.Is(err, ledgerinfo.ErrWrongKind):
-		return p, fmt.Errorf("%s: %w; give --cursor for a cursor, and only then", path, err)
-	case errors.Is(err, ledgerinfo.ErrSegmented):
-		return p, fmt.Errorf("%s: %w, with `get NAME -o proto`", path, err)
-	case err != nil:
-		return p, fmt.Errorf("%s: %w", path, err)
-	case p.Form == input.Empty:
-		a.Out.Notef("note: %s is empty, which is read as an empty ledger list", path)
-	}
-	return p, nil
-}
