@@ -34,6 +34,9 @@ var shared = []scenario{
 	{"move", testMoveCursor},
 	{"snapshot", testMoveSnapshotCursor},
 	{"daily", testDailyUse},
+	{"stray", testPartitionBeyondTheCount},
+	{"strays", testPartitionsWithoutTheirTopic},
+	{"beside", testListBesideAPartitionedTopic},
 }
 
 // alone are those that disturb the whole cluster. They run in this order.
@@ -62,7 +65,7 @@ func TestPulsar(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			c := newSite(t, home, version, tool)
 			t.Run("shared", func(t *testing.T) {
-				for _, s := range shared {
+				for _, s := range append(damageScenarios(), shared...) {
 					t.Run(s.name, func(t *testing.T) {
 						t.Parallel()
 						s.run(c.newTopic(t, s.name))

@@ -1,7 +1,6 @@
 package pulsar
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -75,27 +74,19 @@ func testPartitionedShadow(t *topic) {
 
 func testCompactedTopic(t *topic) {
 	const compaction = "__compaction"
-	compact := func() {
-		t.admin("PUT", "/compaction", "")
-		eventually(t.T, "the topic is compacted", func() bool {
-			return strings.Contains(t.admin("GET", "/compaction", ""), "SUCCESS")
-		})
-	}
 	t.send(20)
-	compact()
+	t.compact()
 	t.send(20)
-	compact()
+	live := t.compact()
 	t.exits(1, "refs "+t.name.Path(), "the compacted ledger of "+t.String()+" is not known")
 	t.exits(1, "move-cursor TOPIC __compaction earliest --force --ignore-broker --apply", "may be out of date")
 
-	var stats struct{ CompactedLedger struct{ LedgerID int64 } }
-	t.ok(json.Unmarshal([]byte(t.admin("GET", "/internalStats", "")), &stats))
 	stored, _ := t.cursor(compaction).Properties.Get("CompactedTopicLedger")
-	if stored == stats.CompactedLedger.LedgerID {
+	if stored == live {
 		t.Fatal("the snapshot has the live pointer, so this shows nothing")
 	}
 	t.unload()
-	t.exits(0, "refs "+t.name.Path(), fmt.Sprintf(`compacted +%d `, stats.CompactedLedger.LedgerID))
+	t.exits(0, "refs "+t.name.Path(), fmt.Sprintf(`compacted +%d `, live))
 	consumer := t.subscribeWith(pulsar.ConsumerOptions{SubscriptionName: sub, ReadCompacted: true})
 	defer consumer.Close()
 	t.gets(consumer, span(0, 40))

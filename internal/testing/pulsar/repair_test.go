@@ -26,7 +26,8 @@ func testRepairsCanBeUndone(t *topic) {
 
 	text := t.listAsText()
 	t.writeFile("cut.txt", strings.Join(strings.SplitAfter(text, "}\n")[:2], ""))
-	t.exits(0, "put TOPIC cut.txt --force --backup list.bin", "lacks 3 of the 5 ledgers")
+	t.exits(1, "put TOPIC cut.txt --force", "whose messages would be lost")
+	t.exits(0, "put TOPIC cut.txt --force --ignore-broker --backup list.bin", "lacks 3 of the 5 ledgers")
 	t.exits(0, "get TOPIC -o proto", "\x01\x07")
 	t.exits(0, "put TOPIC list.bin --force")
 

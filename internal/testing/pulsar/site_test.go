@@ -73,6 +73,7 @@ func newSite(t *testing.T, home, version, tool string) *site {
 func (c *site) storeURL() string       { return "zk://" + c.zooKeeper.Addr }
 func (c *site) brokerID() string       { return "127.0.0.1:" + c.webPort }
 func (c *site) classPath() string      { return filepath.Join(c.home, c.version, "*") }
+func (c *site) java() string           { return filepath.Join(c.home, "jdk", "bin", "java") }
 func (c *site) logFile() string        { return filepath.Join(c.dir, "broker.log") }
 func (c *site) driver() backend.Driver { return backend.DriverOf(c.backend) }
 
@@ -94,12 +95,7 @@ func (c *site) buildOffloader(t *testing.T) {
 	check(t, file.Close())
 }
 
-// start runs the broker on the data that it had, and waits until it serves.
-func (c *site) start(t *testing.T, settings ...string) {
-	t.Helper()
-	config := filepath.Join(c.dir, "broker.conf")
-	check(t, os.WriteFile(config, []byte(strings.Join(slices.Concat(c.settings(), settings), "\n")), 0o600))
-
+func (c *site) javaOptions() []string {
 	args := []string{
 		"-Xmx1g", "-XX:MaxDirectMemorySize=1g", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true",
 		"-Dlog4j2.level=INFO", "-Dio.netty.tryReflectionSetAccessible=true", "-cp", c.classPath(),
@@ -111,13 +107,22 @@ func (c *site) start(t *testing.T, settings ...string) {
 	} {
 		args = append(args, "--add-opens="+name+"=ALL-UNNAMED")
 	}
-	args = append(args, "org.apache.pulsar.PulsarStandaloneStarter", "--config", config,
+	return args
+}
+
+// start runs the broker on the data that it had, and waits until it serves.
+func (c *site) start(t *testing.T, settings ...string) {
+	t.Helper()
+	config := filepath.Join(c.dir, "broker.conf")
+	check(t, os.WriteFile(config, []byte(strings.Join(slices.Concat(c.settings(), settings), "\n")), 0o600))
+
+	args := append(c.javaOptions(), "org.apache.pulsar.PulsarStandaloneStarter", "--config", config,
 		"--metadata-url", "zk:"+c.zooKeeper.Addr, "--advertised-address", "127.0.0.1",
 		"--bookkeeper-dir", filepath.Join(c.dir, "bookie"), "--bookkeeper-port", c.bookiePort,
 		"--no-functions-worker", "--no-stream-storage")
 	check(t, os.RemoveAll(c.logFile()))
 	var err error
-	c.broker, err = zktest.StartProcess(filepath.Join(c.home, "jdk", "bin", "java"), args, c.logFile())
+	c.broker, err = zktest.StartProcess(c.java(), args, c.logFile())
 	check(t, err)
 
 	for deadline := time.Now().Add(3 * time.Minute); !c.isReady(t.Context()); time.Sleep(200 * time.Millisecond) {
@@ -170,6 +175,8 @@ func (c *site) settings() []string {
 		"managedLedgerMinLedgerRolloverTimeMinutes=0",
 		"managedLedgerDefaultMarkDeleteRateLimit=0",
 		"enableShadowTopics=true",
+		"delayedDeliveryTrackerFactoryClassName=org.apache.pulsar.broker.delayed.BucketDelayedDeliveryTrackerFactory",
+		"delayedDeliveryMinIndexCountPerBucket=5",
 		"managedLedgerOffloadDriver=memory",
 		"managedLedgerOffloadDeletionLagMs=0",
 		"offloadersDirectory=" + filepath.Join(c.dir, "offloaders"),

@@ -115,7 +115,13 @@ func (t *topic) listAsText() string {
 // admin calls the admin API below the topic's own path.
 func (t *topic) admin(method, path, body string) string {
 	t.Helper()
-	status, reply := t.tryAdmin(method, path, body)
+	return t.call(method, "persistent/"+t.name.Namespace()+"/"+t.name.Topic()+path, body)
+}
+
+// call is admin for any path of the API.
+func (t *topic) call(method, path, body string) string {
+	t.Helper()
+	status, reply := t.site.request(t.ctx, method, path, body)
 	if status/100 != 2 {
 		t.Fatalf("%s %s: %d %.500s", method, path, status, reply)
 	}
@@ -208,18 +214,21 @@ func (t *topic) subscribeWith(opts pulsar.ConsumerOptions) pulsar.Consumer {
 	return c
 }
 
-// drain returns the messages that a consumer gets. It waits long for those that are
-// expected, and then a little for any more.
+// patience is how long to wait for the next message: long for those that are expected, and a little for any more.
+func patience(got, expected int) time.Duration {
+	if got < expected {
+		return 20 * time.Second
+	}
+	return 700 * time.Millisecond
+}
+
+// drain returns the messages that a consumer gets.
 func (t *topic) drain(c pulsar.Consumer, expected int) (messages []pulsar.Message) {
 	for {
-		wait := 700 * time.Millisecond
-		if len(messages) < expected {
-			wait = 20 * time.Second
-		}
 		select {
 		case m := <-c.Chan():
 			messages = append(messages, m.Message)
-		case <-time.After(wait):
+		case <-time.After(patience(len(messages), expected)):
 			return messages
 		}
 	}

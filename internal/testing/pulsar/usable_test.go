@@ -7,7 +7,6 @@ import (
 
 	"github.com/ledgermeta/ledgermeta/codec"
 	"github.com/ledgermeta/ledgermeta/internal/cluster"
-	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/optional"
 	"github.com/ledgermeta/ledgermeta/store"
@@ -88,7 +87,7 @@ func testNativeFormat(t *topic) {
 func testTopicThatFailsToLoad(t *topic) {
 	damage := func(name store.Name) {
 		t.unload()
-		must(t.site.driver().Commit(t.ctx, []backend.Op{{Kind: backend.Set, Path: name.Path(), Data: []byte("?")}}))
+		t.setNode(name.Path(), []byte("?"))
 		if t.loads() {
 			t.Fatalf("the topic loads although %v is damaged", name)
 		}
@@ -135,12 +134,7 @@ func testPartitions(t *topic) {
 func testOffloadedTopic(t *topic) {
 	t.subscribe(sub).Close()
 	t.send(35)
-	open := slices.Max(t.ledgerIDs())
-	t.admin("PUT", "/offload", fmt.Sprintf(`{"ledgerId":%d,"entryId":0,"partitionIndex":-1}`, open))
-	eventually(t.T, "BookKeeper has given up the offloaded ledgers", func() bool {
-		t.admin("POST", "/trim", "")
-		return strings.Count(t.exits(0, "get TOPIC"), "only copy") == 3
-	})
+	t.offload()
 	t.unload()
 	t.exits(0, "refs "+t.name.Path(), "1 ledger and 6 objects")
 	t.exits(0, "recompress "+t.name.Path()+" --threshold 0 --apply")
