@@ -37,11 +37,22 @@ var shared = []scenario{
 	{"stray", testPartitionBeyondTheCount},
 	{"strays", testPartitionsWithoutTheirTopic},
 	{"beside", testListBesideAPartitionedTopic},
+	{"orphans", testOrphans},
+	{"leftovers", testLeftoversOfADeletedTopic},
+	{"rebuild-hold", testHoldSubscription},
+	{"rebuild-offloaded", testRebuildOffloaded},
+	{"rebuild-compacted", testRebuildCompacted},
+	{"rebuild-loaded", testListLostUnderABroker},
+	{"restore-seek", testRestoreAfterASeek},
+	{"restore-compacted", testRestoreCompacted},
+	{"restore-older", testRestoreOlderList},
+	{"restore-deleted", testRestoreDeletedTopic},
 }
 
 // alone are those that disturb the whole cluster. They run in this order.
 var alone = []scenario{
 	{"frozen", freezeNodes},
+	{"rebuild-killed", testListLostAfterAKill},
 	{"killed", testKilledBroker},
 	{"idle", testIdleTopic},
 	{"extensible", testExtensibleLoadManager},
@@ -63,7 +74,7 @@ func TestPulsar(t *testing.T) {
 
 	for _, version := range versions {
 		t.Run(version, func(t *testing.T) {
-			c := newSite(t, home, version, tool)
+			c := newSite(t, release{version, home, tool})
 			t.Run("shared", func(t *testing.T) {
 				for _, s := range append(damageScenarios(), shared...) {
 					t.Run(s.name, func(t *testing.T) {
@@ -75,6 +86,13 @@ func TestPulsar(t *testing.T) {
 			for _, s := range alone {
 				t.Run(s.name, func(t *testing.T) { s.run(c.newTopic(t, s.name)) })
 			}
+			c.broker.Kill()
+
+			// These need a cluster that no other scenario has damaged.
+			t.Run("healthy", func(t *testing.T) {
+				testHealthyCluster(newSite(t, c.release, busySettings...).newTopic(t, "healthy"))
+			})
+			t.Run("ensemble", func(t *testing.T) { testLostEnsemble(newSite(t, c.release).newTopic(t, "ensemble")) })
 		})
 	}
 }

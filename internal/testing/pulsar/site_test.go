@@ -27,12 +27,17 @@ import (
 // entriesPerLedger is when the broker rolls over.
 const entriesPerLedger = 10
 
+// A release is a version of Pulsar, and the tool to run beside it.
+type release struct {
+	version string
+	home    string // that scripts/install-pulsar has filled
+	tool    string
+}
+
 // A site is one broker with its bookie, and a ZooKeeper, all on loopback.
 type site struct {
-	version   string
-	home      string // that scripts/install-pulsar has filled
+	release
 	dir       string
-	tool      string
 	zooKeeper *zktest.Server
 	backend   store.Backend
 	client    pulsar.Client
@@ -41,14 +46,14 @@ type site struct {
 	broker                           *zktest.Process
 }
 
-func newSite(t *testing.T, home, version, tool string) *site {
+func newSite(t *testing.T, r release, settings ...string) *site {
 	c := &site{
-		version: version, home: home, dir: t.TempDir(), tool: tool,
+		release: r, dir: t.TempDir(),
 		zooKeeper:   zktest.NewServer(t, zktest.Options{MaxBuffer: 10 << 20}),
 		servicePort: zktest.FreePort(t), webPort: zktest.FreePort(t), bookiePort: zktest.FreePort(t),
 	}
 	c.buildOffloader(t)
-	c.start(t)
+	c.start(t, settings...)
 	t.Cleanup(func() {
 		c.broker.Kill()
 		if t.Failed() {
@@ -56,18 +61,33 @@ func newSite(t *testing.T, home, version, tool string) *site {
 		}
 	})
 
-	var err error
-	c.backend, err = zk.Dial(t.Context(), c.storeURL(), zk.Options{})
+	c.connect(t)
+	return c
+}
+
+// connect makes new clients. A ZooKeeper that has gone back in time refuses the old ones.
+func (c *site) connect(t *testing.T) {
+	backend, err := zk.Dial(t.Context(), c.storeURL(), zk.Options{})
 	check(t, err)
-	t.Cleanup(func() { _ = c.backend.Close() })
-	c.client, err = pulsar.NewClient(pulsar.ClientOptions{
+	t.Cleanup(func() { _ = backend.Close() })
+	client, err := pulsar.NewClient(c.clientOptions())
+	check(t, err)
+	t.Cleanup(client.Close)
+	c.backend, c.client = backend, client
+}
+
+func (c *site) clientOptions() pulsar.ClientOptions {
+	return pulsar.ClientOptions{
 		URL:              "pulsar://127.0.0.1:" + c.servicePort,
 		OperationTimeout: 10 * time.Second,
 		Logger:           log.DefaultNopLogger(),
-	})
+	}
+}
+
+func (c *site) newStore(t *testing.T) *store.Store {
+	s, err := store.New(c.backend, store.Options{})
 	check(t, err)
-	t.Cleanup(c.client.Close)
-	return c
+	return s
 }
 
 func (c *site) storeURL() string       { return "zk://" + c.zooKeeper.Addr }
@@ -113,6 +133,27 @@ func (c *site) javaOptions() []string {
 // start runs the broker on the data that it had, and waits until it serves.
 func (c *site) start(t *testing.T, settings ...string) {
 	t.Helper()
+	c.launch(t, settings)
+	for deadline := time.Now().Add(3 * time.Minute); !c.isReady(t.Context()); time.Sleep(200 * time.Millisecond) {
+		if c.broker.Exited() || time.Now().After(deadline) {
+			c.broker.Kill()
+			t.Fatalf("the broker did not start:\n%s", c.logTail())
+		}
+	}
+}
+
+// startBookie is start without the broker.
+func (c *site) startBookie(t *testing.T) {
+	c.launch(t, nil, "--no-broker")
+	eventually(t, "the bookie is registered", func() bool { return c.hasBookie(t.Context()) })
+}
+
+func (c *site) hasBookie(ctx context.Context) bool {
+	names, _ := c.driver().Children(ctx, "/ledgers/available")
+	return slices.ContainsFunc(names, func(name string) bool { return name != "readonly" })
+}
+
+func (c *site) launch(t *testing.T, settings []string, flags ...string) {
 	config := filepath.Join(c.dir, "broker.conf")
 	check(t, os.WriteFile(config, []byte(strings.Join(slices.Concat(c.settings(), settings), "\n")), 0o600))
 
@@ -122,15 +163,8 @@ func (c *site) start(t *testing.T, settings ...string) {
 		"--no-functions-worker", "--no-stream-storage")
 	check(t, os.RemoveAll(c.logFile()))
 	var err error
-	c.broker, err = zktest.StartProcess(c.java(), args, c.logFile())
+	c.broker, err = zktest.StartProcess(c.java(), append(args, flags...), c.logFile())
 	check(t, err)
-
-	for deadline := time.Now().Add(3 * time.Minute); !c.isReady(t.Context()); time.Sleep(200 * time.Millisecond) {
-		if c.broker.Exited() || time.Now().After(deadline) {
-			c.broker.Kill()
-			t.Fatalf("the broker did not start:\n%s", c.logTail())
-		}
-	}
 }
 
 // isReady asks the log too, since the admin API answers before a topic can be looked up.
@@ -189,8 +223,7 @@ func (c *site) crash(t *testing.T) {
 	c.broker.Kill()
 	eventually(t, "the broker's and the bookie's sessions have expired", func() bool {
 		brokers, _ := c.driver().Children(t.Context(), "/loadbalance/brokers")
-		bookies, _ := c.driver().Children(t.Context(), "/ledgers/available")
-		return len(brokers) == 0 && !slices.ContainsFunc(bookies, func(b string) bool { return b != "readonly" })
+		return len(brokers) == 0 && !c.hasBookie(t.Context())
 	})
 }
 

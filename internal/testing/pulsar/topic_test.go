@@ -38,14 +38,12 @@ type topic struct {
 
 // newTopic makes a namespace for the scenario, and names a topic in it.
 func (c *site) newTopic(t *testing.T, namespace string) *topic {
-	s, err := store.New(c.backend, store.Options{})
-	check(t, err)
 	name, err := store.ParseName("public/" + namespace + "/orders")
 	check(t, err)
 	if status, reply := c.request(t.Context(), "PUT", "namespaces/"+name.Namespace(), ""); status/100 != 2 {
 		t.Fatalf("create the namespace: %d %s", status, reply)
 	}
-	return &topic{T: t, site: c, ctx: t.Context(), store: s, workDir: t.TempDir(), name: name}
+	return &topic{T: t, site: c, ctx: t.Context(), store: c.newStore(t), workDir: t.TempDir(), name: name}
 }
 
 // sibling returns another topic in the same namespace.
