@@ -137,6 +137,11 @@ func leftOpen(l fixture.BookKeeperLedger) fixture.BookKeeperLedger {
 	return l
 }
 
+func onDeadBookie(l fixture.BookKeeperLedger) fixture.BookKeeperLedger {
+	l.Bookie = "gone:3181"
+	return l
+}
+
 func emptied(l fixture.BookKeeperLedger) fixture.BookKeeperLedger {
 	l.Entries, l.Size = 0, 0
 	return l

@@ -75,6 +75,16 @@ func TestRebuild(t *testing.T) {
 			s.rebuild(none)
 			s.listsExactly(5, 10, 20, 30)
 		},
+		"a ledger whose bookies are away stays in, until it is removed": func(s site) {
+			s.setLedger(10, onDeadBookie(messagesOf(orders)))
+			s.setLedger(20, onDeadBookie(messagesOf(orders)))
+			s.loseList(orders)
+			s.rebuild(none)
+			s.listsExactly(10, 20, 30)
+			s.setList(orders, s.list(orders).Remove(20))
+			s.matches(s.rebuild(none), "left out ledger 20, whose bookies")
+			s.listsExactly(10, 30)
+		},
 		"a trimmed ledger stays out": func(s site) {
 			s.trimFirst()
 			s.matches(s.rebuild(none), "left out ledger 10, which the list has trimmed")
@@ -179,6 +189,13 @@ func TestRestoreLosesNothingThatIsStillThere(t *testing.T) {
 				s.list(orders).Totals() == now.Totals() && s.list(orders).Properties() == now.Properties(),
 				"it forgot",
 			)
+		},
+		"ledgers that were recovered since the backup": func(s site) {
+			s.trimFirst()
+			restore := s.backUp()
+			s.makeTopic(orders, 10, 20, 30)
+			s.ok(restore(force))
+			s.listsExactly(10, 20, 30)
 		},
 		"a snapshot that may be ahead of a seek": func(s site) {
 			s.setCursor(sub, snapshotIn(35, cursorAt(30)))

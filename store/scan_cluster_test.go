@@ -29,8 +29,8 @@ func TestScanFindsWhatIsBrokenAndRebuildRepairsIt(t *testing.T) {
 		}
 	}
 	onSites(t, map[string]damage{
-		"missing":      {func(s site) { s.deleteLedger(20) }, "^problem.*does not have ledger 20,.*--missing", true},
-		"missing last": {func(s site) { s.deleteLedger(30) }, "^problem.*does not have ledger 30,", true},
+		"missing":      {func(s site) { s.deleteLedger(20) }, "^problem.*does not have ledger 20,.*stall.*--missing", true},
+		"missing last": {func(s site) { s.deleteLedger(30) }, "^problem.*does not have ledger 30,.*never get", true},
 		"another's": {func(s site) {
 			s.makeTopic(payments, 20, 40)
 		}, "^problem: .*orders: .*ledger 20 .*another owner .messages of .*payments", true},
@@ -64,11 +64,8 @@ func TestScanFindsWhatIsBrokenAndRebuildRepairsIt(t *testing.T) {
 		"damaged": {func(s site) { s.plant(orders.Path(), []byte("?")) }, "^problem.*lost or damaged", true},
 		"lost, and made again": {func(s site) { s.loseList(orders); s.makeTopic(orders, 40) },
 			"^problem.*from before its list was made.*--from 10`", false},
-		"no live bookie": {func(s site) {
-			l := messagesOf(orders)
-			l.Bookie = "gone:3181"
-			s.setLedger(20, l)
-		}, "^problem.*no live bookie.*remove-ledgers persistent://acme/eu/orders 20`", false},
+		"no live bookie": {func(s site) { s.setLedger(20, onDeadBookie(messagesOf(orders))) },
+			"^problem.*no live bookie.*remove-ledgers persistent://acme/eu/orders 20`", false},
 
 		"past the termination": {func(s site) { s.setList(orders, endingAt(s.list(orders), 30, 4)) },
 			"^problem.*terminated at 30:4.*ledger 30,", true},
@@ -90,7 +87,7 @@ func TestScanFindsWhatIsBrokenAndRebuildRepairsIt(t *testing.T) {
 		}, "ledger 25, which the cursor does not name", true},
 		"delayed bucket": {
 			func(s site) { s.setCursor(sub, withBucket(15, cursorAt(10))) },
-			"delayed .*ledger 15",
+			"^warning.*delayed .*ledger 15",
 			true,
 		},
 		"schema": {func(s site) { s.setSchema(5) }, "^problem.*schema is in ledger 5.*schemas delete", false},
@@ -149,6 +146,13 @@ func TestScanFindsNothingInWhatIsHealthy(t *testing.T) {
 					MarkDeleteEntryID:  optional.Of[int64](-1),
 				},
 			)
+		},
+		"terminated, and trimmed to nothing": func(s site) {
+			s.setList(payments, endingAt(ledgerinfo.Info{}, 5, 9))
+		},
+		"terminated, and trimmed to an empty ledger": func(s site) {
+			s.setList(payments, endingAt(pulsarList(40), 5, 9))
+			s.setLedger(40, emptied(messagesOf(payments)))
 		},
 		"compacted since the snapshot": func(s site) {
 			s.setCursor(orders.Cursor(compaction), snapshotIn(35, pointingAt(15, cursorAt(10))))

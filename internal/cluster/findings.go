@@ -21,7 +21,7 @@ type Finding struct {
 
 // findingTexts has the text for each kind of flaw. Audit.placeholders has what the words in capitals stand for.
 var findingTexts = map[flawKind]string{
-	flawMissing: "BookKeeper does not have LEDGERS, and there is no offloaded copy, so consumers stall there; " +
+	flawMissing: "BookKeeper does not have LEDGERS, and there is no offloaded copy, so LOSS; " +
 		"`ledgermeta remove-ledgers NAME --missing` gives those messages up",
 	flawAnothers: "it lists LEDGERS that BookKeeper has for another owner (OWNER), so consumers get foreign data, " +
 		"and a trim deletes it; `ledgermeta rebuild NAME` leaves that out",
@@ -31,8 +31,8 @@ var findingTexts = map[flawKind]string{
 		"if BookKeeper cannot read it either, `ledgermeta remove-ledgers NAME IDS` gives those messages up",
 	flawStranded: "no live bookie has a part of LEDGERS, so consumers stall there; bring those bookies back, " +
 		"or if they are gone for good, `ledgermeta remove-ledgers NAME IDS` gives those messages up",
-	flawEntries: "it counts other entries in LEDGERS than BookKeeper does (FIGURES), so consumers miss messages " +
-		"or stall; `ledgermeta rebuild NAME` sets the figures right",
+	flawEntries: "it counts other entries in LEDGERS than BookKeeper does (FIGURES), so backlogs are wrong, " +
+		"and consumers can miss messages; `ledgermeta rebuild NAME` sets the figures right",
 	flawSize: "it gives another size for LEDGERS than BookKeeper does (FIGURES), so retention and quotas count " +
 		"wrongly; `ledgermeta rebuild NAME` sets the figures right",
 	flawUncounted: "closed without entries, so a broker that loads the topic deletes it: LEDGERS",
@@ -53,24 +53,24 @@ var findingTexts = map[flawKind]string{
 		"which no consumer gets; LIFT",
 	flawEndUnlisted: "the topic is terminated at END, in a ledger that is not listed, " +
 		"so a broker delivers nothing; LIFT",
-	flawCursorPastEnd: "it has acknowledged entries of LEDGERS, beyond the topic's end, so messages that are yet to " +
-		"be written may be skipped; unless the list is what is wrong, " +
-		"`ledgermeta move-cursor NAME SUB latest` repairs it",
+	flawCursorPastEnd: "it has acknowledged entries of LEDGERS, beyond the topic's end, so the subscription " +
+		"skips messages; unless the list is what is wrong, " +
+		"`ledgermeta move-cursor NAME SUB earliest` has them all delivered again",
 
 	flawCursorLedger: "its live state is in LEDGERS, which TROUBLE, so a broker falls back to an old position, " +
 		"and repeats or skips messages; REPAIR",
 	flawCompactedLedger: "the topic's compacted data is in LEDGERS, which TROUBLE, so readers of the compacted topic " +
 		"fail or miss keys; REPAIR",
-	flawDelayedLedger: "its index of delayed messages is in LEDGERS, which TROUBLE, so those messages may not be " +
-		"delivered; REPAIR",
+	flawDelayedLedger: "its index of delayed messages is in LEDGERS, which TROUBLE, so a broker has to read " +
+		"those messages again to index them; REPAIR",
 	flawSchemaLedger: "its schema is in LEDGERS, which TROUBLE, so producers and consumers that use a schema " +
 		"cannot connect; `pulsar-admin schemas delete --force TOPIC` lets the next producer register it again",
 
 	flawStrayPartition: "Pulsar knows of PARTITIONS of this topic, so brokers refuse this one and clients do not " +
-		"find its messages; `pulsar-admin topics GROW` makes it known",
+		"find its messages; GROW",
 	flawNotAPartition: "Pulsar has this topic with PARTITIONS, so clients use those and never get this list's " +
-		"messages; `pulsar-admin topics get-partitioned-topic-metadata TOPIC` shows that, and only deleting one " +
-		"of the two ends it",
+		"messages; once the partitions are consumed, `pulsar-admin topics delete-partitioned-topic TOPIC` deletes " +
+		"them, and clients use this list again",
 }
 
 const (
@@ -79,7 +79,7 @@ const (
 )
 
 // warnings are the kinds of flaw that are not known to lose messages.
-var warnings = []flawKind{flawSize, flawUncounted, flawOffloadedLast, flawSkippedOpen}
+var warnings = []flawKind{flawSize, flawUncounted, flawOffloadedLast, flawSkippedOpen, flawDelayedLedger}
 
 // Findings describes a topic's flaws, which must come from one call of Flaws.
 func (a *Audit) Findings(r Records, flaws []Flaw) (findings []Finding) {
@@ -118,9 +118,15 @@ func (a *Audit) placeholders(r Records, first Flaw, ids []int64) *strings.Replac
 	}
 	index, _ := partitionOf(r.List)
 	partitions := a.partitioned[withoutPartition(labelOf(r.List))].Partitions
-	grow := fmt.Sprintf("update-partitioned-topic %s --partitions %d --force", topic, index+1)
+	grow := fmt.Sprintf("`pulsar-admin topics update-partitioned-topic %s --partitions %d --force` makes it known",
+		topic, index+1)
 	if partitions == 0 {
-		grow = fmt.Sprintf("create-partitioned-topic %s --partitions N", topic)
+		grow = "`pulsar-admin topics create-partitioned-topic " + topic + " --partitions N` makes it known, " +
+			"where N is the number that the topic had"
+	}
+	loss := "consumers stall there"
+	if last, _ := r.Info.Last(); first.ledger == last.ID {
+		loss = "consumers never get its messages" // a broker drops a last ledger that is missing
 	}
 	lift := "`ledgermeta rebuild " + name + "` lifts the termination"
 	if a.Err != nil {
@@ -138,6 +144,7 @@ func (a *Audit) placeholders(r Records, first Flaw, ids []int64) *strings.Replac
 		"LISTER", fmt.Sprint(lister),
 		"FIGURES", fmt.Sprintf("%d entries of %d bytes, against %d of %d",
 			inList.Entries.Or(0), inList.Size.Or(0), stored.Entries, stored.Size),
+		"LOSS", loss,
 		"TROUBLE", trouble,
 		"REPAIR", repair,
 		"PARTITIONS", plural(partitions, "partition"),

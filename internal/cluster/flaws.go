@@ -124,10 +124,11 @@ func (e *examination) checkListed() {
 }
 
 // endIsLost reports whether a terminated topic ends at an entry of a ledger that is not listed.
-// A broker itself drops a last ledger that has no entries.
+// A broker itself drops a last ledger that has no entries, and trims a topic that is consumed past its end.
 func endIsLost(info ledgerinfo.Info) bool {
 	end, _ := info.Terminated().Get()
-	return endsUnlisted(info) && end.EntryID >= 0
+	first, ok := info.First()
+	return endsUnlisted(info) && end.EntryID >= 0 && ok && first.ID < end.LedgerID
 }
 
 // pastTermination returns the listed ledgers that have entries after a terminated topic's end.

@@ -72,7 +72,7 @@ func endsUnlisted(info ledgerinfo.Info) bool {
 }
 
 // checkFigures is for a ledger that a write closes or recounts. A broker takes one
-// without entries for empty and deletes it, and reads no further than the count.
+// without entries for empty and deletes it, and may skip the entries beyond the count.
 func (c *Cluster) checkFigures(ctx context.Context, list List, l ledgerinfo.Ledger, wasLast bool) error {
 	entries := l.Entries.Or(0)
 	complete := l.Entries.IsSet() && l.Size.IsSet()

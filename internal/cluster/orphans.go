@@ -73,21 +73,25 @@ func (s *Survey) judge(r Records, l Ledger) (proven bool, reason string) {
 		return false, "its topic's ledger list cannot be read, so it may be the only copy"
 	case r.CursorsUnread:
 		return false, "a cursor of its topic cannot be read"
-	case l.role() != roleMessages:
-		return s.judgeCursors(r, l)
 	}
 	switch standing := s.standingOf(r, l); {
-	case standing == listed:
+	case l.role() == roleMessages && standing == listed:
 		return true, "it is offloaded, and its list has given up this copy"
+	case r.predates(l):
+		// The records that knew this ledger are gone, and the present ones never decided to give it up.
+		return false, "it is older than its topic's list, so it is an earlier topic's or a lost list's; see " +
+			rebuild + " --from ID`"
+	case l.role() != roleMessages:
+		return s.judgeCursors(r, l)
 	case standing == newer:
 		return false, "it is newer than its topic's list, so it may be the only copy; see " + rebuild + "`"
-	case standing == earlier:
-		return false, fmt.Sprintf("it is older than its topic's list, so it is an earlier topic's or a lost list's; "+
-			"see %s --from ID`", rebuild)
 	case l.isEmpty():
 		return true, "it is empty, and its topic has gone on to newer ledgers"
 	case standing == skipped:
 		return false, "its topic's list skips it, so it may be the only copy; see " + rebuild + "`"
+	case l.State != Closed: // a broker trims only closed ledgers
+		return false, fmt.Sprintf("nobody closed it, so it may hold messages that no list had; "+
+			"`%s %d` has BookKeeper count them", recoverCommand, l.ID)
 	}
 	return true, "it has been trimmed from its topic's list"
 }
@@ -121,6 +125,11 @@ func (s *Survey) judgeCursors(r Records, l Ledger) (proven bool, reason string) 
 func (s *Survey) isUnloaded(r Records) bool {
 	last, _ := r.Info.Last()
 	stored := s.find(last.ID)
+	for l := range s.LabelledFor(r.List) {
+		if l.role() == roleMessages && l.ID > last.ID {
+			return false // the list is outdated, and so may the cursors be
+		}
+	}
 	return stored.State == Closed && stored.HoldsMessagesOf(r.List) && !r.Info.Terminated().IsSet()
 }
 

@@ -72,6 +72,9 @@ func (s *Survey) Restore(backup, stored Records) (Repair, error) {
 // merge returns an old copy of a list with what the stored list has learned since.
 func merge(old, stored ledgerinfo.Info) ledgerinfo.Info {
 	first, _ := old.First()
+	if lastRealID(stored) >= lastRealID(old) {
+		first.ID = 0 // what the stored list has before the copy's start was recovered since, and not trimmed
+	}
 	var later []ledgerinfo.Ledger
 	for l := range stored.From(first.ID) {
 		if _, known := old.Find(l.ID); !known || hasOffloadedCopy(l) {
@@ -177,7 +180,8 @@ func (b *builder) addUnlisted() {
 		}
 		switch {
 		case standing == listed || l.isEmpty():
-		case wanted && l.stranded:
+		case wanted && l.stranded && standing == skipped && b.stored.State == ListSound:
+			// remove-ledgers may have given it up. Any other is listed, since its bookies may come back.
 			strandedIDs = append(strandedIDs, l.ID)
 		case wanted:
 			added = append(added, ledgerinfo.Ledger{ID: l.ID, Timestamp: optional.Of[int64](0)})
@@ -242,7 +246,7 @@ func (b *builder) setEnd() error {
 	}
 	if last, n := lastRealID(b.Info), len(b.survey.ledgers); last >= 0 && (n == 0 || last > b.survey.ledgers[n-1].ID) {
 		return breaksf("BookKeeper has no ledger as new as %d, so its counter may have gone back, and the next ledger "+
-			"would come before that one; raise the counter, and have a broker load any topic", last)
+			"would come before that one; raise the counter, and make a ledger with `bookkeeper shell simpletest`", last)
 	}
 	if OffloadedLast(b.Info) != "" {
 		b.Info = b.Info.Put(ledgerinfo.Ledger{ID: PlaceholderID})

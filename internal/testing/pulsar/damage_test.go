@@ -27,6 +27,10 @@ func (t *topic) setNode(path string, data []byte) {
 	must(t.site.driver().Commit(t.ctx, []backend.Op{{Kind: backend.Set, Path: path, Data: data}}))
 }
 
+func (t *topic) createNode(path string, data []byte) {
+	must(t.site.driver().Commit(t.ctx, []backend.Op{{Kind: backend.Create, Path: path, Data: data}}))
+}
+
 func (t *topic) deleteTree(path string) {
 	for _, child := range must(backend.SortedChildren(t.ctx, t.site.driver(), path)) {
 		t.deleteTree(path + "/" + child)
@@ -159,10 +163,13 @@ func (t *topic) follow(output, words string) {
 	t.mentions(output, words+".*`.*`")
 	advice := output[regexp.MustCompile(words).FindStringIndex(output)[1]:]
 	command := quotedCommand.FindStringSubmatch(advice)[1]
-	t.Logf("following %q in:\n%s", command, output)
 	switch program, args, _ := strings.Cut(command, " "); program {
 	case "ledgermeta":
-		t.Log(t.exits(0, args+" --apply"))
+		if strings.Contains(output, "is terminated") { // the tool cannot see that such a topic is unloaded
+			t.exits(1, args+" --apply", "override this check")
+			args += " --ignore-broker"
+		}
+		t.exits(0, args+" --apply")
 	case "bookkeeper":
 		t.bookieShell(strings.TrimPrefix(args, "shell "))
 	default:
@@ -186,7 +193,6 @@ var adminRequests = []struct{ command, method, path, body string }{
 	{`namespaces unload (\S+)`, "PUT", "namespaces/$1/unload", ""},
 	{`topics unsubscribe persistent://(\S+) -s (\S+)`, "DELETE", "persistent/$1/subscription/$2", ""},
 	{`topics create-partitioned-topic persistent://(\S+) --partitions (\d+)`, "PUT", "persistent/$1/partitions", "$2"},
-	{`topics update-partitioned-topic persistent://(\S+) --partitions (\d+)`, "POST", "persistent/$1/partitions", "$2"},
 	{
 		`topics update-partitioned-topic persistent://(\S+) --partitions (\d+) --force`,
 		"POST", "persistent/$1/partitions?force=true", "$2",

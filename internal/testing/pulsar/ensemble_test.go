@@ -15,8 +15,16 @@ func testLostEnsemble(t *topic) {
 	t.send(25)
 	t.acknowledge(span(0, 5))
 	restoreZooKeeper := c.zooKeeper.Backup(t)
-	t.send(300)
+	known := t.ledgerIDs()
+	for t.info().Len() < 30 { // a broker does not roll over until it has ZooKeeper back
+		t.send(100)
+	}
 	highest := slices.Max(t.ledgerIDs())
+	// The ledger that was open in the snapshot can be recovered to its end.
+	survivors := 0
+	for i := range known {
+		survivors += int(t.ledger(i).Entries.Or(0))
+	}
 	t.backUp()
 	goBack := func() {
 		c.broker.Kill()
@@ -30,7 +38,7 @@ func testLostEnsemble(t *topic) {
 	goBack()
 	c.start(t.T)
 	victim := t.sibling("victim")
-	victim.sent = 1000
+	victim.sent = t.sent
 	victim.subscribe(sub).Close()
 	victim.send(1)
 	reused := victim.ledger(0).ID
@@ -55,14 +63,13 @@ func testLostEnsemble(t *topic) {
 	if id := must(strconv.Atoi(regexp.MustCompile(`Ledger ID: (\d+)`).FindStringSubmatch(printed)[1])); id < raise {
 		t.Fatalf("the next ledger is %d", id)
 	}
-	t.Log(t.exits(0, "scan", noFindings))
+	t.exits(0, "scan", noFindings)
 	t.restore(0, "--force", "left out")
 	t.exits(0, "scan", noFindings)
 	c.crash(t.T)
 	c.start(t.T)
 	t.send(5)
-	// The ledger that was open in the snapshot is recovered to its end.
-	t.delivers(slices.Concat(span(5, 30), span(325, 330)))
+	t.delivers(slices.Concat(span(5, survivors), span(t.sent-5, t.sent)))
 	t.exits(0, "scan", noFindings)
 
 	c.broker.Kill()

@@ -6,10 +6,10 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
-	zkclient "github.com/go-zookeeper/zk"
 
 	"github.com/ledgermeta/ledgermeta/internal/cluster"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
@@ -67,7 +67,7 @@ var damages = []damage{
 	},
 	{
 		"missing-last", func(t *topic) { t.loseLedger(t.ledger(3).ID) },
-		delivery(span(0, 30)), []string{"does not have its last ledger"}, delivery(span(0, 30)),
+		delivery(span(0, 30)), []string{"never get its messages"}, delivery(span(0, 30)),
 	},
 	{"stranded", strandSecond, stallsAtSecond, []string{"no live bookie"}, lacksSecond},
 	{
@@ -75,11 +75,9 @@ var damages = []damage{
 		delivery(span(0, 35), span(100, 110), span(35, 40)), []string{"another owner"},
 		func(t *topic) { deliversAll(t); t.sibling("stranger").delivers(span(100, 115)) },
 	},
-	{
-		"fewer-entries", recountSecond(4, 0),
-		delivery(span(0, 14), span(20, 35)), []string{"other entries"}, deliversAll,
-	},
-	{"more-entries", recountSecond(14, 0), nil, []string{"other entries"}, deliversAll},
+	{"no-entries", recountSecond(0, 0), lacksSecond, []string{"other entries"}, deliversAll},
+	{"fewer-entries", recountSecond(4, 0), skipsUncountedEntries, []string{"other entries"}, deliversAll},
+	{"more-entries", recountSecond(14, 0), deliversAll, []string{"other entries"}, deliversAll},
 	{"size", recountSecond(10, 1000), deliversAll, []string{"warning.*another size"}, deliversAll},
 	{
 		"old", func(t *topic) { t.setList(t.info().Remove(t.ledgerIDs()[2:]...)) },
@@ -108,14 +106,14 @@ var damages = []damage{
 		"end-unlisted", func(t *topic) { t.terminateAt(1<<30, 4) },
 		nil, []string{"in a ledger that is not listed"}, deliversAll,
 	},
-	{"cursor-past-end", movePastEnd, getsOnlyNewMessages, []string{"beyond the topic's end"}, getsOnlyNewMessages},
+	{"cursor-past-end", movePastEnd, getsOnlyNewMessages, []string{"beyond the topic's end"}, deliversAll},
 	{"cursor-ledger", loseCursorLedger, deliversAll, []string{"its live state"}, deliversAll},
 	{
 		"compacted", loseCompactedLedger,
 		func(t *topic) { t.deliversCompacted(nil) }, []string{"compacted data"},
 		func(t *topic) { t.deliversCompacted(span(0, 35)); t.compact(); t.deliversCompacted(span(0, 35)) },
 	},
-	{"delayed", loseBuckets, deliversAllInAnyOrder, []string{"index of delayed messages"}, deliversAllInAnyOrder},
+	{"delayed", loseBuckets, deliversAllInAnyOrder, []string{"warning.*index of delayed"}, deliversAllInAnyOrder},
 	{
 		"schema", loseSchemaLedger,
 		func(t *topic) { t.mentions(fmt.Sprint(t.registerSchema()), "(?i)ledger") }, []string{"its schema is in"},
@@ -145,6 +143,16 @@ func recountSecond(entries, moreBytes int64) func(*topic) {
 		l := t.ledger(1)
 		l.Entries, l.Size = optional.Of(entries), optional.Of(l.Size.Or(0)+moreBytes)
 		t.setList(t.info().Put(l))
+	}
+}
+
+// A read that ends beyond the counted entries goes on in the next ledger. So a consumer that reads little at a time
+// misses messages.
+func skipsUncountedEntries(t *topic) {
+	c := t.subscribeWith(pulsar.ConsumerOptions{SubscriptionName: sub, Type: pulsar.Shared, ReceiverQueueSize: 1})
+	defer c.Close()
+	if got := len(t.drain(c, 29)); got < 29 || got == t.sent {
+		t.Fatalf("the consumer got %d of %d messages", got, t.sent)
 	}
 }
 
@@ -229,7 +237,7 @@ func (t *topic) isRefused() {
 	if err == nil {
 		c.Close()
 	}
-	t.Log("EXPLORE subscribe:", err)
+	t.mentions(fmt.Sprint(err), "NotAllowedError")
 }
 
 // strayPartition makes a topic of two partitions, and returns the second, which has 15 messages.
@@ -244,7 +252,7 @@ func (t *topic) strayPartition() *topic {
 func testPartitionBeyondTheCount(t *topic) {
 	stray := t.strayPartition()
 	t.setNode(t.partitionsPath(), []byte(`{"partitions":1}`))
-	time.Sleep(time.Second)
+	time.Sleep(time.Second) // for the broker to hear of that
 	stray.isRefused()
 	stray.repair("knows of 1 partition")
 	stray.isSound()
@@ -254,23 +262,21 @@ func testPartitionBeyondTheCount(t *topic) {
 func testPartitionsWithoutTheirTopic(t *topic) {
 	stray := t.strayPartition()
 	t.deleteTree(t.partitionsPath())
-	time.Sleep(time.Second)
+	time.Sleep(time.Second) // for the broker to hear of that
 	stray.isRefused()
-	t.Log(t.tryAdmin("POST", "/partitions?force=true", "2"))
-	t.Log(t.tryAdmin("PUT", "/partitions", "1"))
-	t.Log(t.tryAdmin("PUT", "/partitions", "2"))
+	report := t.exits(1, "scan "+stray.name.Path())
+	t.follow(strings.Replace(report, "--partitions N", "--partitions 2", 1), "knows of 0 partitions")
 	stray.isSound()
 	t.delivers(span(0, 15))
 }
 
 func testListBesideAPartitionedTopic(t *topic) {
 	t.fill(15)
-	t.sibling("other").admin("PUT", "/partitions", "1")
-	must(t.site.zooKeeper.Conn(t).Create(t.partitionsPath(), []byte(`{"partitions":2}`), 0, zkclient.WorldACL(zkclient.PermAll)))
-	time.Sleep(time.Second)
+	t.sibling("other").admin("PUT", "/partitions", "1") // this makes the folder
+	t.createNode(t.partitionsPath(), []byte(`{"partitions":2}`))
+	time.Sleep(time.Second) // for the broker to hear of that
 	t.delivers(nil)
-	t.exits(1, "scan "+t.name.Path(), "has this topic with 2 partitions")
-	t.admin("DELETE", "/partitions", "")
+	t.repair("has this topic with 2 partitions")
 	t.isSound()
 	t.delivers(span(0, 15))
 }

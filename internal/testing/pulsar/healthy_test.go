@@ -67,7 +67,9 @@ var traffic = map[string]func(t *topic, round int){
 		}
 		ended.admin("POST", "/terminate", "")
 		ended.unload()
-		ended.acknowledge(span(0, ended.sent))
+		deliversAll(ended)
+		// The Go client drops its connection when it has acknowledged a topic's end.
+		ended.admin("POST", "/subscription/"+sub+"/skip_all", "")
 		ended.trim()
 	},
 }
@@ -154,7 +156,7 @@ func testHealthyCluster(t *topic) {
 	}
 	scans, deleted := 0, 0
 	for ; time.Now().Before(end); scans++ {
-		t.exits(0, "scan", noFindings)
+		t.exits(0, "scan --top 1", noFindings)
 		proven, _ := t.orphans("")
 		for _, id := range proven {
 			// The broker may have deleted it meanwhile.
@@ -164,5 +166,5 @@ func testHealthyCluster(t *topic) {
 	}
 	users.Wait()
 	t.Logf("%d scans met %d rounds of traffic and %d orphans; the last says:\n%s%s",
-		scans, rounds.Load(), deleted, t.exits(0, "scan", noFindings), t.exits(0, "orphans"))
+		scans, rounds.Load(), deleted, t.exits(0, "scan --top 1", noFindings), t.exits(0, "orphans"))
 }

@@ -32,13 +32,13 @@ func testWritesToALoadedTopicAreRefused(t *topic) {
 	t.acknowledge(span(0, 10))
 	t.unload()
 	t.exits(0, "copy "+t.site.storeURL()+" all.db")
-	t.writeFile("list.txt", t.listAsText())
 	t.writeFile("cursor.txt", "cursorsLedgerId: -1 markDeleteLedgerId: 0 markDeleteEntryId: 0")
 	t.exits(0, "stream create TOPIC retention.max.messages=1")
 
 	consumer, producer := t.subscribe(sub), t.producer()
 	defer consumer.Close()
 	defer producer.Close()
+	t.writeFile("list.txt", t.listAsText())
 	_, before := t.list()
 	first := t.ledgerIDs()[0]
 	for _, command := range []string{

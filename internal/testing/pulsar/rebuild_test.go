@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/ledgermeta/ledgermeta/internal/cluster"
-	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 )
 
 // These scenarios are about orphans, rebuild and restore. They run under Pulsar's default retention, where a
@@ -31,14 +30,13 @@ func testOrphans(t *topic) {
 	t.unload()
 	for id, data := range leaked {
 		eventually(t.T, "the broker has deleted the ledger", func() bool { return t.inBookKeeper(id).State == cluster.Missing })
-		must(t.site.driver().Commit(t.ctx, []backend.Op{{Kind: backend.Create, Path: cluster.LedgerPath(id), Data: data}}))
+		t.createNode(cluster.LedgerPath(id), data)
 	}
 	lost := t.sibling("lost")
 	lost.fill(15)
 	onlyCopies := lost.ledgerIDs()
 	lost.loseList()
 
-	t.Log(t.exits(0, "orphans "+t.name.Namespace()))
 	proven, kept := t.orphans(t.name.Namespace())
 	if !slices.Equal(proven, slices.Sorted(maps.Keys(leaked))) || !slices.Equal(kept, onlyCopies) {
 		t.Fatalf("the orphans are %v, and %v are to be kept; want %v and %v",
@@ -73,7 +71,6 @@ func testHoldSubscription(t *topic) {
 		each.loseList()
 		report = each.exits(0, "rebuild TOPIC --apply")
 	}
-	t.Log(report)
 	unheld.exits(0, "rm TOPIC --cursor ledgermeta-hold --apply")
 	t.trim()
 	unheld.trimTo(1)
@@ -93,7 +90,7 @@ func testRebuildOffloaded(t *topic) {
 	t.offload()
 	t.unload()
 	t.writeFile("old.txt", t.listAsText())
-	t.fill(20)
+	t.fill(25)
 	t.loseList()
 	t.exits(0, "rebuild TOPIC", "only an old copy has those", " 0 offloaded")
 	t.exits(0, "rebuild TOPIC old.txt --apply", " 4 offloaded")
@@ -159,7 +156,7 @@ func (t *topic) backUp() { t.exits(0, "copy "+t.site.storeURL()+" backup.db "+t.
 
 func (t *topic) restore(code int, flags string, patterns ...string) {
 	t.Helper()
-	t.Log(t.exits(code, "copy backup.db "+t.site.storeURL()+" "+flags, patterns...))
+	t.exits(code, "copy backup.db "+t.site.storeURL()+" "+flags, patterns...)
 }
 
 // After a seek, a snapshot is ahead of the live position.
@@ -204,7 +201,8 @@ func testRestoreOlderList(t *topic) {
 	t.useDefaultRetention()
 	t.fill(45)
 	t.backUp()
-	t.fill(30)
+	t.fill(15)
+	t.fill(15)
 	t.loseList()
 	t.restore(0, "", "added ledgers")
 	t.isSound()

@@ -151,10 +151,10 @@ func testOffloadedTopic(t *topic) {
 	endWith := func(id int64) { t.writeFile("list.txt", fmt.Sprintf("%s ledgerInfo { ledgerId: %d }", offloaded, id)) }
 	stranger := t.sibling("stranger")
 	stranger.fill(3)
-	for _, id := range []int64{stranger.ledgerIDs()[0], 1 << 30} {
-		endWith(id)
-		t.exits(1, "put TOPIC list.txt --force", fmt.Sprint("a broker would adopt.*", cluster.PlaceholderID))
-	}
+	endWith(stranger.ledgerIDs()[0])
+	t.exits(1, "put TOPIC list.txt --force", "with another owner")
+	endWith(1 << 30)
+	t.exits(1, "put TOPIC list.txt --force", fmt.Sprint("a broker would adopt.*", cluster.PlaceholderID))
 	endWith(cluster.PlaceholderID)
 	t.exits(0, "put TOPIC list.txt --force")
 	t.send(1)
