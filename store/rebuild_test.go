@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ledgermeta/ledgermeta/internal/cluster"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/optional"
@@ -134,6 +135,12 @@ func TestRebuild(t *testing.T) {
 			s.setLedger(25, leftOpen(messagesOf(orders)))
 			s.refusesRebuild(store.ErrBreaksPulsar, "--force-recovery -ledgerid 25")
 		},
+		"not from ledgers that are all older than a damaged list": func(s site) {
+			s.loseList(orders)
+			s.plant(orders.Path(), []byte("?"))
+			_, err := s.store(store.Options{}).Rebuild(s.ctx, orders, none)
+			s.matches(fmt.Sprint(err), "no ledger to make its list from.*10, 20, 30.*--from")
+		},
 		"not under a broker that still writes": func(s site) {
 			s.plant("/loadbalance/brokers/broker:8080", nil)
 			s.setLedger(30, leftOpen(messagesOf(orders)))
@@ -152,6 +159,18 @@ func TestRebuild(t *testing.T) {
 			s.listsExactly(10, 40)
 		},
 	}, func(s site, test func(site)) { test(s) })
+}
+
+func TestAListFromAFileMayNotEndEarlier(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	replace := func(before, after ledgerinfo.Info) error {
+		return errOf(cluster.New(s.driver, nil, nil).CheckReplacement(s.ctx, orders, before, after))
+	}
+	short := pulsarList(10, 20)
+	s.fails(replace(s.list(orders), short), store.ErrBreaksPulsar, "goes on to ledger 30")
+	s.fails(replace(ledgerinfo.Info{}, short), store.ErrBreaksPulsar, "goes on to ledger 30")
+	s.ok(replace(short, owned(short)))
 }
 
 // backUp returns a function that restores the site as it is now, and returns the first error.

@@ -176,8 +176,10 @@ func (c *Cluster) CheckReplacement(
 		return nil, nil // a list must stay repairable, and CheckUnloaded has refused it if any broker is alive
 	}
 	const advice = "`ledgermeta rebuild NAME FILE` brings the file's list up to date"
+	// A list that keeps its end loses nothing, and must stay editable after remove-ledgers has taken its last ledger.
+	keepsEnd := last >= 0 && last == lastRealID(before)
 	for _, l := range ledgers {
-		if l.ID > last && l.role() == roleMessages && l.HoldsMessagesOf(list) && !l.isEmpty() {
+		if !keepsEnd && l.ID > last && l.role() == roleMessages && l.HoldsMessagesOf(list) && !l.isEmpty() {
 			return nil, breaksf("the topic goes on to ledger %d, whose messages would be lost; %s", l.ID, advice)
 		}
 	}

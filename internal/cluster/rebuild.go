@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ledgermeta/ledgermeta/internal/format/field"
@@ -40,7 +41,8 @@ func (s *Survey) Rebuild(stored Records, old ledgerinfo.Info, from optional.Valu
 		return Repair{}, err
 	}
 	if lastRealID(b.Info) < 0 && (stored.State != ListSound || from.IsSet()) {
-		return Repair{}, errors.New("BookKeeper has no ledger to make its list from")
+		reasons := append([]string{"BookKeeper has no ledger to make its list from"}, b.Notes[""]...)
+		return Repair{}, errors.New(strings.Join(reasons, "; "))
 	}
 	if known.State != ListSound {
 		b.note("", "BookKeeper does not know the list's properties, its termination or its offloaded ledgers; "+

@@ -146,14 +146,11 @@ func recountSecond(entries, moreBytes int64) func(*topic) {
 	}
 }
 
-// A read that ends beyond the counted entries goes on in the next ledger. So a consumer that reads little at a time
-// misses messages.
+// A subscription that has acknowledged the counted entries goes on in the next ledger.
 func skipsUncountedEntries(t *topic) {
-	c := t.subscribeWith(pulsar.ConsumerOptions{SubscriptionName: sub, Type: pulsar.Shared, ReceiverQueueSize: 1})
-	defer c.Close()
-	if got := len(t.drain(c, 29)); got < 29 || got == t.sent {
-		t.Fatalf("the consumer got %d of %d messages", got, t.sent)
-	}
+	t.acknowledge(span(0, 14))
+	t.unload()
+	t.delivers(span(20, 35))
 }
 
 // skipOpenLedger leaves a ledger with five messages as a killed broker would, and takes it out of the list.

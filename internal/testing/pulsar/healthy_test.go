@@ -25,9 +25,10 @@ var busySettings = []string{
 // traffic has what a cluster's users do. Each step is repeated on a topic of its name, and checks what it gets.
 var traffic = map[string]func(t *topic, round int){
 	"trims": func(t *topic, _ int) { t.passOn(sub, 45); t.trim() },
-	"odd: a+b": func(t *topic, round int) {
+	"odd: a+b": func(t *topic, _ int) {
 		t.ok(t.registerSchema())
 		t.passOn("odd: c+d", 15)
+		t.compact()
 	},
 	"reloads": func(t *topic, _ int) { t.passOn(sub, 10); t.unload(); t.trim(); t.unload() },
 	"compacted": func(t *topic, round int) {

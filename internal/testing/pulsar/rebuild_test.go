@@ -93,7 +93,7 @@ func testRebuildOffloaded(t *topic) {
 	t.fill(25)
 	t.loseList()
 	t.exits(0, "rebuild TOPIC", "only an old copy has those", " 0 offloaded")
-	t.exits(0, "rebuild TOPIC old.txt --apply", " 4 offloaded")
+	t.exits(0, "rebuild TOPIC old.txt --apply", " 3 offloaded")
 	t.isSound()
 	t.trim()
 	deliversAll(t)

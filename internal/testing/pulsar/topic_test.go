@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -113,7 +114,11 @@ func (t *topic) listAsText() string {
 // admin calls the admin API below the topic's own path.
 func (t *topic) admin(method, path, body string) string {
 	t.Helper()
-	return t.call(method, "persistent/"+t.name.Namespace()+"/"+t.name.Topic()+path, body)
+	return t.call(method, t.adminPath()+path, body)
+}
+
+func (t *topic) adminPath() string {
+	return "persistent/" + t.name.Namespace() + "/" + url.QueryEscape(t.name.Topic())
 }
 
 // call is admin for any path of the API.
@@ -127,7 +132,7 @@ func (t *topic) call(method, path, body string) string {
 }
 
 func (t *topic) tryAdmin(method, path, body string) (status int, reply string) {
-	return t.site.request(t.ctx, method, "persistent/"+t.name.Namespace()+"/"+t.name.Topic()+path, body)
+	return t.site.request(t.ctx, method, t.adminPath()+path, body)
 }
 
 func (t *topic) unload() {
