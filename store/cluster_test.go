@@ -170,6 +170,16 @@ func withBucket(id int64, c ledgerinfo.Cursor) ledgerinfo.Cursor {
 	return c
 }
 
+// once returns a hook that calls f when it first sees a path.
+func once(path string, f func()) func(string) {
+	f = sync.OnceFunc(f)
+	return func(seen string) {
+		if seen == path {
+			f()
+		}
+	}
+}
+
 // findings returns all that a scan has to say, a line for each.
 func findings(r *rig, s *store.Store) (lines []string) {
 	for _, scanned := range collect(s.Scan(r.ctx, "", store.ScanOptions{})) {

@@ -29,6 +29,17 @@ func (s site) refusesRebuild(want error, text string) {
 	s.check(s.contents() == before, "something was written")
 }
 
+// plantManyCursors makes more cursors than one commit can write.
+func (s site) plantManyCursors(c ledgerinfo.Cursor) {
+	var ops []backend.Op
+	data := must(ledgerinfo.EncodeCursor(nil, c, nil))
+	for i := range 700 {
+		path := orders.Cursor(fmt.Sprint(i, strings.Repeat("x", 200))).Path()
+		ops = append(ops, backend.Op{Kind: backend.Create, Path: path, Data: data})
+	}
+	must(s.driver.Commit(s.ctx, ops))
+}
+
 func owned(info ledgerinfo.Info) ledgerinfo.Info {
 	return info.WithProperties(info.Properties().With("owner", "billing"))
 }
@@ -108,6 +119,34 @@ func TestRebuild(t *testing.T) {
 			s.makeTopic(payments, 40)
 			s.rebuild(none)
 			s.listsExactly(10, 20, 9e18)
+			s.setLedger(50, messagesOf(orders))
+			s.rebuild(none)
+			s.listsExactly(10, 20, 50)
+		},
+		"an offloaded ledger gives up an ID that is another's": func(s site) {
+			s.setList(orders, offloaded(s.list(orders), 20, false))
+			s.makeTopic(payments, 20, 40)
+			s.rebuild(none)
+			l, _ := s.list(orders).Find(20)
+			s.check(l.Offload.Or(ledgerinfo.Offload{}).BookKeeperDeleted.Or(false), "the ledger is %+v", l)
+		},
+		"an earlier topic's compacted data stays out": func(s site) {
+			s.setLedger(32, compactedTo(20, 3))
+			s.loseList(orders)
+			s.makeTopic(orders, 40)
+			s.setCursor(orders.Cursor(compaction), cursorAt(40))
+			s.rebuild(none)
+			s.isAt(compaction, "40:0")
+		},
+		"a cursor keeps its backlog when only a range is beyond the end": func(s site) {
+			c := cursorAt(10)
+			c.Ranges = []ledgerinfo.Range{{
+				Lower: ledgerinfo.Position{LedgerID: 99}, Upper: ledgerinfo.Position{LedgerID: 99, EntryID: 5},
+			}}
+			s.setCursor(orders.Cursor("sub"), c)
+			s.rebuild(none)
+			s.isAt("sub", "10:0")
+			s.isHealthy()
 		},
 		"a dry run": func(s site) {
 			s.loseList(orders)
@@ -119,13 +158,7 @@ func TestRebuild(t *testing.T) {
 			)
 		},
 		"many cursors": func(s site) {
-			var ops []backend.Op
-			for i := range 700 {
-				dead := must(ledgerinfo.EncodeCursor(nil, snapshotIn(15, cursorAt(20)), nil))
-				path := orders.Cursor(fmt.Sprint(i, strings.Repeat("x", 200))).Path()
-				ops = append(ops, backend.Op{Kind: backend.Create, Path: path, Data: dead})
-			}
-			must(s.driver.Commit(s.ctx, ops))
+			s.plantManyCursors(snapshotIn(15, cursorAt(20)))
 			s.setList(orders, pulsarList(10, 20))
 			s.rebuild(none)
 			s.isHealthy()
@@ -173,10 +206,15 @@ func TestAListFromAFileMayNotEndEarlier(t *testing.T) {
 	s.ok(replace(short, owned(short)))
 }
 
-// backUp returns a function that restores the site as it is now, and returns the first error.
-func (s site) backUp() func(store.CopyOptions) error {
+func (s site) copyToFile() *store.Store {
 	file := boltRig(s.T, 0).store(store.Options{})
 	s.ok(lastErr(s.store(store.Options{}).CopyTo(s.ctx, file, store.CopyOptions{})))
+	return file
+}
+
+// backUp returns a function that restores the site as it is now, and returns the first error.
+func (s site) backUp() func(store.CopyOptions) error {
+	file := s.copyToFile()
 	return func(opts store.CopyOptions) error {
 		return firstErr(file.CopyTo(s.ctx, s.store(store.Options{}), opts), func(c store.Copied) error { return c.Err })
 	}
@@ -209,6 +247,30 @@ func TestRestoreLosesNothingThatIsStillThere(t *testing.T) {
 				"it forgot",
 			)
 		},
+		"a termination since the backup": func(s site) {
+			restore := s.backUp()
+			s.makeTopic(orders, 10, 20, 30, 40)
+			s.setList(orders, endingAt(s.list(orders), 40, 9))
+			s.ok(restore(force))
+			s.check(s.list(orders).Terminated().IsSet(), "the termination is lifted")
+		},
+		"a ledger that is made during the restore": func(s site) {
+			file := s.copyToFile()
+			s.loseList(orders)
+			st, h := s.hookedStore(store.Options{})
+			h.beforeStat = once(orders.Path(), func() { s.setLedger(40, messagesOf(orders)) })
+			s.ok(lastErr(file.CopyTo(s.ctx, st, plain)))
+			s.listsExactly(10, 20, 30, 40)
+		},
+		"the slowest cursor comes with the list": func(s site) {
+			s.plantManyCursors(cursorAt(20))
+			file := s.copyToFile()
+			s.loseList(orders)
+			st, h := s.hookedStore(store.Options{})
+			h.crashAfter(1)
+			s.check(lastErr(file.CopyTo(s.ctx, st, plain)) != nil, "all cursors fit in one commit")
+			s.isAt("sub", "10:0")
+		},
 		"ledgers that were recovered since the backup": func(s site) {
 			s.trimFirst()
 			restore := s.backUp()
@@ -218,10 +280,12 @@ func TestRestoreLosesNothingThatIsStillThere(t *testing.T) {
 		},
 		"a snapshot that may be ahead of a seek": func(s site) {
 			s.setCursor(sub, snapshotIn(35, cursorAt(30)))
+			s.setLedger(33, stateOf("sub")) // an older state may be ahead of the seek as well
 			restore := s.backUp()
 			s.loseList(orders)
 			s.ok(restore(plain))
 			s.isAt("sub", "10:-1")
+			s.check(!s.cursor("sub").IsSnapshot(), "sub is %+v", s.cursor("sub"))
 			s.isHealthy()
 		},
 		"a snapshot whose state has moved on": func(s site) {

@@ -126,6 +126,11 @@ func TestScanFindsNothingInWhatIsHealthy(t *testing.T) {
 			s.setList(orders, pulsarList(30))
 			s.setCursor(sub, cursorAt(30))
 		},
+		"trimmed before the list was restored": func(s site) { s.loseList(orders); s.trimFirst() },
+		"a first compaction that is under way": func(s site) {
+			s.setCursor(orders.Cursor(compaction), cursorAt(10))
+			s.setLedger(35, leftOpen(compactedTo(30, 9)))
+		},
 		"a snapshot in a trimmed ledger": func(s site) {
 			s.setList(orders, pulsarList(30))
 			s.setCursor(sub, snapshotIn(35, cursorAt(10)))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ledgermeta/ledgermeta/internal/cluster"
 	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
+	"github.com/ledgermeta/ledgermeta/optional"
 	"github.com/ledgermeta/ledgermeta/store"
 )
 
@@ -44,6 +45,12 @@ func TestOrphansNeedProof(t *testing.T) {
 		"trimmed, but unconsumed":          {func(s site) { s.setList(orders, pulsarList(20, 30)) }, "10?"},
 		"trimmed, but listed elsewhere":    {func(s site) { s.trimFirst(); s.setList(payments, pulsarList(10)) }, ""},
 		"trimmed, beside a damaged cursor": {func(s site) { s.trimFirst(); s.plant(sub.Path(), []byte("?")) }, "10?"},
+		"trimmed, with a cursor at its end": {func(s site) {
+			s.trimFirst()
+			end := cursorAt(10)
+			end.MarkDeleteEntryID = optional.Of[int64](9)
+			s.setCursor(sub, end)
+		}, "10"},
 		"offloaded": {func(s site) {
 			s.setList(orders, offloaded(offloaded(s.list(orders), 10, true), 20, false))
 		}, "10"},
@@ -76,6 +83,10 @@ func TestOrphansNeedProof(t *testing.T) {
 			}
 		}, "31 33?"},
 		"a cursor's, of an unloaded topic": {func(s site) { s.setLedger(31, stateOf("gone")) }, "31"},
+		"a cursor's, of a terminated topic": {func(s site) {
+			s.setList(orders, endingAt(s.list(orders), 30, 9))
+			s.setLedger(31, stateOf("sub"))
+		}, "31?"},
 		"a restored cursor's": {func(s site) {
 			s.setCursor(sub, snapshotIn(15, cursorAt(10)))
 			s.setLedger(31, stateOf("sub"))
@@ -94,12 +105,28 @@ func TestOrphansNeedProof(t *testing.T) {
 				s.setLedger(id+1, schemaLedger)
 			}
 		}, "1? 3 5?"},
+		"a schema's, beside one that cannot be read": {func(s site) {
+			s.setSchema(2, 4)
+			s.setLedger(3, schemaLedger)
+			s.plant("/schemas/acme/eu/payments", []byte("?"))
+		}, "3?"},
 		"another program's": {func(s site) { s.setLedger(5, fixture.BookKeeperLedger{Bookie: bookie}) }, "5?"},
 	}, func(s site, h hunt) {
 		h.do(s)
 		got := s.suspects(store.Options{}, "")
 		s.check(got == h.want, "the suspects are %q, want %q", got, h.want)
 	})
+}
+
+func TestOrphansAreProvenInBothReadings(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.setLedger(30, leftOpen(messagesOf(orders)))
+	s.setLedger(31, stateOf("sub"))
+	st, h := s.hookedStore(store.Options{})
+	h.beforeGet = once(orders.Path(), func() { s.setLedger(30, messagesOf(orders)) })
+	suspects := collect(st.Suspects(s.ctx, ""))
+	s.check(len(suspects) == 1 && !suspects[0].Proven, "the suspects are %+v", suspects)
 }
 
 func TestOrphansUnderAPrefix(t *testing.T) {

@@ -33,6 +33,15 @@ func TestParseTextLedger(t *testing.T) {
 	}
 }
 
+func TestFragmentWithoutEntriesStrandsNothing(t *testing.T) {
+	const text = "BookieMetadataFormatVersion\t2\nlastEntryId: 9\nstate: CLOSED\n" +
+		"segment {\n  ensembleMember: \"bookie:3181\"\n  firstEntryId: 0\n}\n" +
+		"segment {\n  ensembleMember: \"gone:3181\"\n  firstEntryId: 10\n}\n"
+	if l := ledgerIn(1, backend.Node{Data: []byte(text)}, bookies{"bookie:3181": true}); l.State != Closed || l.stranded {
+		t.Errorf("got %+v", l)
+	}
+}
+
 // A ledger that was misread as closed would let a write through under a broker.
 func TestLedgerThatIsCutShortOrNewerIsRefused(t *testing.T) {
 	isRead := func(data []byte) bool { return ledgerIn(1, backend.Node{Data: data}, nil).State != Unreadable }

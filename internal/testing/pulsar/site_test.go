@@ -49,7 +49,8 @@ type site struct {
 func newSite(t *testing.T, r release, settings ...string) *site {
 	c := &site{
 		release: r, dir: t.TempDir(),
-		zooKeeper:   zktest.NewServer(t, zktest.Options{MaxBuffer: 10 << 20}),
+		// A crash is over only when the bookie's session has expired.
+		zooKeeper:   zktest.NewServer(t, zktest.Options{MaxBuffer: 10 << 20, Config: []string{"maxSessionTimeout=10000"}}),
 		servicePort: zktest.FreePort(t), webPort: zktest.FreePort(t), bookiePort: zktest.FreePort(t),
 	}
 	c.buildOffloader(t)
