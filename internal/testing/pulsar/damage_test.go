@@ -165,7 +165,8 @@ func (t *topic) follow(output, words string) {
 	command := quotedCommand.FindStringSubmatch(advice)[1]
 	switch program, args, _ := strings.Cut(command, " "); program {
 	case "ledgermeta":
-		if strings.Contains(output, "is terminated") { // the tool cannot see that such a topic is unloaded
+		// The tool cannot see that a terminated topic is unloaded.
+		if info, _, err := t.store.Ledgers().Get(t.ctx, t.name); err == nil && info.Terminated().IsSet() {
 			t.exits(1, args+" --apply", "override this check")
 			args += " --ignore-broker"
 		}

@@ -59,8 +59,9 @@ func testLostEnsemble(t *topic) {
 		"org.apache.zookeeper.ZooKeeperMain", "-server", c.zooKeeper.Addr)
 	c.startBookie(t.T)
 	printed := t.bookieShell("simpletest -ensemble 1 -writeQuorum 1 -ackQuorum 1 -numEntries 1")
-	t.mentions(printed, `Ledger ID: \d+`)
-	if id := must(strconv.Atoi(regexp.MustCompile(`Ledger ID: (\d+)`).FindStringSubmatch(printed)[1])); id < raise {
+	const madeLedger = `Ledger ID\D+(\d+)`
+	t.mentions(printed, madeLedger)
+	if id := must(strconv.Atoi(regexp.MustCompile(madeLedger).FindStringSubmatch(printed)[1])); id < raise {
 		t.Fatalf("the next ledger is %d", id)
 	}
 	t.exits(0, "scan", noFindings)

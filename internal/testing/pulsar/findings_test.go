@@ -69,7 +69,11 @@ var damages = []damage{
 		"missing-last", func(t *topic) { t.loseLedger(t.ledger(3).ID) },
 		delivery(span(0, 30)), []string{"never get its messages"}, delivery(span(0, 30)),
 	},
-	{"stranded", strandSecond, stallsAtSecond, []string{"no live bookie"}, lacksSecond},
+	{"stranded", func(t *topic) { t.strand(t.ledger(1).ID) }, stallsAtSecond, []string{"no live bookie"}, lacksSecond},
+	{
+		"unreadable", func(t *topic) { t.setNode(cluster.LedgerPath(t.ledger(1).ID), []byte("?")) },
+		stallsAtSecond, []string{"in no known format"}, lacksSecond,
+	},
 	{
 		"foreign", listForeignLedger,
 		delivery(span(0, 35), span(100, 110), span(35, 40)), []string{"another owner"},
@@ -107,11 +111,19 @@ var damages = []damage{
 		nil, []string{"in a ledger that is not listed"}, deliversAll,
 	},
 	{"cursor-past-end", movePastEnd, getsOnlyNewMessages, []string{"beyond the topic's end"}, deliversAll},
+	{
+		"cursor-past-termination", func(t *topic) { t.terminateAt(t.ledger(3).ID, 4); movePastEnd(t) },
+		nil, []string{"beyond the topic's end"}, deliversAll,
+	},
 	{"cursor-ledger", loseCursorLedger, deliversAll, []string{"its live state"}, deliversAll},
 	{
-		"compacted", loseCompactedLedger,
+		"compacted", func(t *topic) { t.loseLedger(t.compactAndUnload()) },
 		func(t *topic) { t.deliversCompacted(nil) }, []string{"compacted data"},
 		func(t *topic) { t.deliversCompacted(span(0, 35)); t.compact(); t.deliversCompacted(span(0, 35)) },
+	},
+	{
+		"compacted-stranded", func(t *topic) { t.strand(t.compactAndUnload()) },
+		nil, []string{"no live bookie", "compacted data"}, func(t *topic) { t.deliversCompacted(span(0, 35)) },
 	},
 	{"delayed", loseBuckets, deliversAllInAnyOrder, []string{"warning.*index of delayed"}, deliversAllInAnyOrder},
 	{
@@ -121,8 +133,9 @@ var damages = []damage{
 	},
 }
 
-func strandSecond(t *topic) {
-	path := cluster.LedgerPath(t.ledger(1).ID)
+// strand puts a ledger on a bookie that does not exist.
+func (t *topic) strand(id int64) {
+	path := cluster.LedgerPath(id)
 	data := t.node(path)
 	for _, bookie := range must(t.site.driver().Children(t.ctx, "/ledgers/available")) {
 		data = bytes.ReplaceAll(data, []byte(bookie), bytes.Repeat([]byte("x"), len(bookie)))
@@ -170,7 +183,7 @@ func (t *topic) terminateAt(ledger, entry int64) {
 
 func movePastEnd(t *topic) {
 	c := t.cursor(sub)
-	c.MarkDeleteLedgerID = optional.Of[int64](1 << 30)
+	c.MarkDeleteLedgerID, c.MarkDeleteEntryID = optional.Of[int64](1<<30), optional.Of[int64](0)
 	t.setNode(t.name.Cursor(sub).Path(), must(ledgerinfo.EncodeCursor(nil, c, nil)))
 }
 
@@ -191,10 +204,10 @@ func loseCursorLedger(t *topic) {
 	t.setNode(t.name.Cursor(sub).Path(), must(ledgerinfo.EncodeCursor(nil, snapshot, nil)))
 }
 
-func loseCompactedLedger(t *topic) {
+func (t *topic) compactAndUnload() int64 {
 	id := t.compact()
 	t.unload()
-	t.loseLedger(id)
+	return id
 }
 
 func loseBuckets(t *topic) {

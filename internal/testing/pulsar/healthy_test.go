@@ -49,7 +49,10 @@ var traffic = map[string]func(t *topic, round int){
 	},
 	"transactions": sendInTransaction,
 	"partitioned": func(t *topic, round int) {
-		t.admin(map[bool]string{true: "PUT", false: "POST"}[round == 0], "/partitions", fmt.Sprint(round+1))
+		if round == 0 {
+			t.admin("PUT", "/partitions", "1")
+		}
+		t.admin("POST", "/partitions", fmt.Sprint(round+2))
 		t.ok(t.registerSchema())
 		t.passOn(sub, 25)
 	},
