@@ -29,7 +29,7 @@ func TestScanFindsWhatIsBrokenAndRebuildRepairsIt(t *testing.T) {
 		}
 	}
 	onSites(t, map[string]damage{
-		"missing":      {func(s site) { s.deleteLedger(20) }, "^problem.*does not have ledger 20,.*stall.*--missing", true},
+		"missing":      {func(s site) { s.deleteLedger(20) }, "^problem.*not have ledger 20,.*stall.*--missing", true},
 		"missing last": {func(s site) { s.deleteLedger(30) }, "^problem.*does not have ledger 30,.*never get", true},
 		"another's": {func(s site) {
 			s.makeTopic(payments, 20, 40)

@@ -54,13 +54,16 @@ func TestOrphansNeedProof(t *testing.T) {
 		"offloaded": {func(s site) {
 			s.setList(orders, offloaded(offloaded(s.list(orders), 10, true), 20, false))
 		}, "10"},
-		"empty":                       {func(s site) { s.setLedger(25, emptied(messagesOf(orders))) }, "25"},
-		"skipped":                     {func(s site) { s.setList(orders, pulsarList(10, 30)) }, "20?"},
-		"newer":                       {func(s site) { s.setList(orders, pulsarList(10)) }, "20? 30?"},
-		"lost":                        {func(s site) { s.loseList(orders) }, "10? 20? 30?"},
-		"damaged":                     {func(s site) { s.plant(orders.Path(), []byte("?")) }, "10? 20? 30?"},
-		"lost, and made again":        {func(s site) { s.loseList(orders); s.makeTopic(orders, 40) }, "10? 20? 30?"},
-		"passed, but never closed":    {func(s site) { s.trimFirst(); s.setLedger(10, leftOpen(messagesOf(orders))) }, "10?"},
+		"empty":                {func(s site) { s.setLedger(25, emptied(messagesOf(orders))) }, "25"},
+		"skipped":              {func(s site) { s.setList(orders, pulsarList(10, 30)) }, "20?"},
+		"newer":                {func(s site) { s.setList(orders, pulsarList(10)) }, "20? 30?"},
+		"lost":                 {func(s site) { s.loseList(orders) }, "10? 20? 30?"},
+		"damaged":              {func(s site) { s.plant(orders.Path(), []byte("?")) }, "10? 20? 30?"},
+		"lost, and made again": {func(s site) { s.loseList(orders); s.makeTopic(orders, 40) }, "10? 20? 30?"},
+		"passed, but never closed": {func(s site) {
+			s.trimFirst()
+			s.setLedger(10, leftOpen(messagesOf(orders)))
+		}, "10?"},
 		"left out of a restored list": {func(s site) { s.loseList(orders); s.trimFirst() }, "10?"},
 		"a lost list's cursor and compacted data": {func(s site) {
 			s.setLedger(31, stateOf("sub"))

@@ -37,7 +37,8 @@ func TestFragmentWithoutEntriesStrandsNothing(t *testing.T) {
 	const text = "BookieMetadataFormatVersion\t2\nlastEntryId: 9\nstate: CLOSED\n" +
 		"segment {\n  ensembleMember: \"bookie:3181\"\n  firstEntryId: 0\n}\n" +
 		"segment {\n  ensembleMember: \"gone:3181\"\n  firstEntryId: 10\n}\n"
-	if l := ledgerIn(1, backend.Node{Data: []byte(text)}, bookies{"bookie:3181": true}); l.State != Closed || l.stranded {
+	l := ledgerIn(1, backend.Node{Data: []byte(text)}, bookies{"bookie:3181": true})
+	if l.State != Closed || l.stranded {
 		t.Errorf("got %+v", l)
 	}
 }

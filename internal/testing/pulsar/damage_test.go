@@ -141,7 +141,8 @@ func (t *topic) buckets() (ids []int64) {
 
 // registerSchema connects a producer that has a schema.
 func (t *topic) registerSchema() error {
-	p, err := t.site.client.CreateProducer(pulsar.ProducerOptions{Topic: t.String(), Schema: pulsar.NewStringSchema(nil)})
+	options := pulsar.ProducerOptions{Topic: t.String(), Schema: pulsar.NewStringSchema(nil)}
+	p, err := t.site.client.CreateProducer(options)
 	if err == nil {
 		p.Close()
 	}

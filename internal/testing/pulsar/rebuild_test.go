@@ -29,7 +29,9 @@ func testOrphans(t *topic) {
 	t.trimTo(3)
 	t.unload()
 	for id, data := range leaked {
-		eventually(t.T, "the broker has deleted the ledger", func() bool { return t.inBookKeeper(id).State == cluster.Missing })
+		eventually(t.T, "the broker has deleted the ledger", func() bool {
+			return t.inBookKeeper(id).State == cluster.Missing
+		})
 		t.createNode(cluster.LedgerPath(id), data)
 	}
 	lost := t.sibling("lost")

@@ -47,10 +47,11 @@ type site struct {
 }
 
 func newSite(t *testing.T, r release, settings ...string) *site {
+	// Short sessions make a crash quick, since it is over only when they have expired.
+	options := zktest.Options{MaxBuffer: 10 << 20, Config: []string{"maxSessionTimeout=10000"}}
 	c := &site{
 		release: r, dir: t.TempDir(),
-		// A crash is over only when the bookie's session has expired.
-		zooKeeper:   zktest.NewServer(t, zktest.Options{MaxBuffer: 10 << 20, Config: []string{"maxSessionTimeout=10000"}}),
+		zooKeeper:   zktest.NewServer(t, options),
 		servicePort: zktest.FreePort(t), webPort: zktest.FreePort(t), bookiePort: zktest.FreePort(t),
 	}
 	c.buildOffloader(t)

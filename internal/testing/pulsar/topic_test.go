@@ -137,6 +137,10 @@ func (t *topic) tryAdmin(method, path, body string) (status int, reply string) {
 
 func (t *topic) unload() {
 	t.Helper()
+	if t.sent%entriesPerLedger == 0 {
+		// An unload in the middle of a rollover can leave the new ledger open.
+		time.Sleep(200 * time.Millisecond)
+	}
 	t.admin("PUT", "/unload", "")
 }
 
