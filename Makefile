@@ -41,7 +41,7 @@ fuzz: ## each fuzz target for FUZZTIME
 	scripts/fuzz $(FUZZTIME)
 
 soak: deps ## 1,000,000 operations and 1,000 faults on three servers
-	$(REQUIRE) go test -count=1 -timeout 2h -v -run '^TestSoak$$' ./store -soak
+	$(REQUIRE) go test -count=1 -timeout 2h -v -run '^(TestSoak|TestTrimOfManyLedgers)$$' ./store -soak
 
 bench: deps ## the codecs COUNT times and the store under load, as tables
 	@mkdir -p $(BIN)

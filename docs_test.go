@@ -42,7 +42,7 @@ func program(page string) string {
 func TestCodeInTheDocsRuns(t *testing.T) {
 	for page, want := range map[string]string{
 		"README.md":       "1 ledger, kept for 1h0m0s",
-		"docs/library.md": "the data of ledger 1 can now be deleted",
+		"docs/library.md": "deleting the data of ledger 1 messages",
 	} {
 		dir := t.TempDir()
 		source, binary := filepath.Join(dir, "main.go"), filepath.Join(dir, "main.exe")

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/ledgermeta/ledgermeta/codec"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
+	"github.com/ledgermeta/ledgermeta/internal/storage/pending"
 	"github.com/ledgermeta/ledgermeta/internal/storage/segment"
 	"github.com/ledgermeta/ledgermeta/stream"
 )
@@ -45,7 +47,7 @@ type Copied struct {
 	Err error
 }
 
-// CopyTo copies every ledger list, cursor and stream to another store with its
+// CopyTo copies every ledger list, cursor, stream and pending entry to another store with its
 // bytes unchanged, damaged records included. A segmented list is copied only
 // with all its segments verified, and a cursor only if its list was. A stream is
 // copied only after all its lists and all their cursors, so that a trim of the
@@ -126,11 +128,12 @@ func (cp *copier) run(ctx context.Context) error {
 	}
 	cp.copyAll(ctx, KindLedgers, lists)
 	cp.copyAll(ctx, KindCursor, cursors)
+	pendingErr := cp.copyPending(ctx, restores)
 	cp.copyAll(ctx, KindStream, streams)
 	if cp.out.shouldStop() {
 		return nil
 	}
-	return errors.Join(w.err(), dirsErr, cp.incomplete(), cp.checkNoStrays(ctx, w.folders))
+	return errors.Join(w.err(), dirsErr, pendingErr, cp.incomplete(), cp.checkNoStrays(ctx, w.folders))
 }
 
 // findDirectories fills in cp.dirs. After an error, cp.dirs has the directories that were found.
@@ -163,6 +166,36 @@ func (cp *copier) copyAll(ctx context.Context, kind Kind, names []Name) {
 			return
 		}
 	}
+}
+
+// copyPending comes after the lists, so that a ledger which a trim moves meanwhile is copied twice and not never.
+// Pending ledgers go only where their list has gone, since that list may refer to them again. Those of a list
+// that has been deleted go too, but not to Pulsar's store, where their IDs may have other owners.
+func (cp *copier) copyPending(ctx context.Context, restores bool) error {
+	if cp.out.shouldStop() {
+		return nil
+	}
+	names, err := cp.src.pendingLists(ctx, cp.prefix)
+	for group := range slices.Chunk(names, inFlight) {
+		for _, c := range mapParallel(group, func(name Name) Copied {
+			c := Copied{Kind: KindPending, Name: name, Err: errListNotCopied}
+			if state := cp.lists[name]; state != listFailed && (state != listUnseen || !restores) {
+				c.Size, c.Written, c.Err = pending.Copy(ctx, cp.src.driver, cp.dst.driver, name.Path())
+			}
+			return c
+		}) {
+			if c.Err != nil {
+				cp.failures++
+			}
+			if c.Err != nil || c.Size > 0 {
+				cp.out.add(c, c.Err)
+			}
+		}
+		if cp.out.shouldStop() {
+			break
+		}
+	}
+	return err
 }
 
 // note remembers what later records and the final error need to know of one record's result.

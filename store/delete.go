@@ -1,11 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/ledgermeta/ledgermeta/internal/cluster"
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
@@ -17,7 +19,7 @@ import (
 func (s *Store) delete(
 	ctx context.Context, kind Kind, name Name, v Version, remove func(context.Context, target) commit.Verdict,
 ) error {
-	op := s.begin("delete", kind, name)
+	op := s.begin(ctx, "delete", kind, name)
 	t, err := targetAt(kind, name, v)
 	if err == nil {
 		err = t.explain(remove(ctx, t))
@@ -79,18 +81,22 @@ func (d *deletion) last() []commit.Step {
 	return steps
 }
 
-// checkedAttempts is how many attempts delete a stream's lists only at the versions that were
-// read. The check makes a long-delayed request spare the lists of a later stream of the same
-// name. Later attempts drop it, so that busy brokers cannot hold the deletion off for ever.
-const checkedAttempts = 3
+// deleteWithCursors removes a ledger list and its cursors.
+func (s *Store) deleteWithCursors(ctx context.Context, list target) commit.Verdict {
+	d := deletion{s: s, target: list}
+	d.contents = func() ([]commit.Step, error) {
+		cursors, err := backend.SortedChildren(ctx, s.driver, list.Path)
+		return commit.Support(commit.Deletes(list.Path, cursors)...), err
+	}
+	return d.run(ctx)
+}
 
 // streamDeletion is the deletion of a stream, whose contents are its ledger lists
 // and their cursors.
 type streamDeletion struct {
 	deletion
-	stream   stream.Stream
-	attempts int
-	dirs     []string // the directories of the lists' segments
+	stream stream.Stream
+	dirs   []string // the directories of the lists' segments
 }
 
 func (r streamRules) remove(ctx context.Context, t target) commit.Verdict {
@@ -113,7 +119,12 @@ func (r streamRules) remove(ctx context.Context, t target) commit.Verdict {
 
 	d := &streamDeletion{deletion: deletion{s: r.s, target: t}, stream: st}
 	d.contents = func() ([]commit.Step, error) { return d.findLists(ctx) }
-	d.markDeleting = func() commit.Verdict { return d.mark(ctx) }
+	d.markDeleting = func() commit.Verdict {
+		wasMarked := d.stream.Deleting
+		verdict := r.mark(ctx, &d.target, &d.stream)
+		d.begun = d.begun || verdict.Outcome == commit.Done && !wasMarked
+		return verdict
+	}
 	verdict = d.run(ctx)
 	if verdict.Outcome == commit.Done || d.begun {
 		slices.Sort(d.dirs)
@@ -135,27 +146,27 @@ func (r streamRules) onlyMarkedSince(stamp backend.Stamp, node backend.Node) boo
 	return err == nil && st.Deleting
 }
 
-// mark sets the stream's Deleting flag, so that nobody opens it once it has lost a partition.
-func (d *streamDeletion) mark(ctx context.Context) commit.Verdict {
-	if d.stream.Deleting {
+// mark sets a stream's Deleting flag, so that nobody opens it once it has lost a partition.
+// It brings t and st up to date.
+func (r streamRules) mark(ctx context.Context, t *target, st *stream.Stream) commit.Verdict {
+	if st.Deleting {
 		return commit.Verdict{}
 	}
-	d.stream.Deleting = true
-	data, err := streamRules{d.s}.encode(d.stream)
+	marked := *st
+	marked.Deleting = true
+	data, err := r.encode(marked)
 	if err != nil {
 		return commit.Fail(err)
 	}
-	verdict := commit.Apply(ctx, d.s.driver, d.target.Put(data))
+	verdict := commit.Apply(ctx, r.s.driver, t.Put(data))
 	if verdict.Outcome == commit.Done {
-		d.target.Stamp = verdict.Stamp
-		d.begun = true
+		t.Stamp, *st = verdict.Stamp, marked
 	}
 	return verdict
 }
 
 // findLists returns the steps that delete the stream's cursors and ledger lists.
 func (d *streamDeletion) findLists(ctx context.Context) ([]commit.Step, error) {
-	d.attempts++
 	// A list that a lagging server does not show would outlive its stream.
 	if err := d.s.driver.Sync(ctx); err != nil {
 		return nil, err
@@ -188,29 +199,45 @@ func (d *streamDeletion) findList(ctx context.Context, name Name) (_ []commit.St
 	if !node.Exists() {
 		return nil, "", err
 	}
+	if err != nil {
+		return nil, "", fmt.Errorf("%w, or may have: %s", ErrHasData, err.Error())
+	}
 	var cursors []string
 	if node.Children > 0 {
 		if cursors, err = backend.SortedChildren(ctx, d.s.driver, path); err != nil {
 			return nil, "", err
 		}
 	}
-	at, err := d.deletableAt(ctx, name, node.Stamp)
-	return commit.Subtree(path, at, cursors), segment.DirectoryOf(node.Data), err
+	// The commit checks the list's version, so neither check can be overtaken.
+	if err = d.checkBesidePulsar(ctx, name); err == nil {
+		err = d.checkHasNoData(ctx, name, node)
+	}
+	return commit.Subtree(path, node.Stamp, cursors), segment.DirectoryOf(node.Data), err
 }
 
-// deletableAt returns the stamp at which to delete a list that was read at the given one.
-func (d *streamDeletion) deletableAt(ctx context.Context, name Name, read backend.Stamp) (backend.Stamp, error) {
-	protectsPulsar, err := d.s.protectsPulsar(ctx)
-	switch {
-	case protectsPulsar:
-		// Only the version shows that no broker has loaded the topic since this check.
-		list, err := d.s.readUnloaded(ctx, name)
-		if err == nil && !d.stream.Deleting { // a deletion that has begun must be able to finish
-			err = d.s.checkDeletable(ctx, name, list)
-		}
-		return read, err
-	case d.attempts > checkedAttempts:
-		return backend.Any, err
+func (d *streamDeletion) checkBesidePulsar(ctx context.Context, name Name) error {
+	if protects, err := d.s.protectsPulsar(ctx); !protects {
+		return err
 	}
-	return read, err
+	list, err := d.s.readUnloaded(ctx, name)
+	if err != nil || d.stream.Deleting { // a deletion that has begun must be able to finish
+		return err
+	}
+	return d.s.checkDeletable(ctx, name, list)
+}
+
+// checkHasNoData passes a shadow topic's list, whose ledgers are its source's.
+func (d *streamDeletion) checkHasNoData(ctx context.Context, name Name, node backend.Node) error {
+	list, err := d.s.Ledgers().rules.decoder()(ctx, name.Path(), node)
+	if isUnreadable(err) {
+		return fmt.Errorf("%w, or may have: %s", ErrHasData, err.Error())
+	}
+	if err != nil || list.value.Len() == 0 {
+		return err
+	}
+	source, err := d.s.cluster.ShadowSource(ctx, name, list.value)
+	if source != "" || errors.Is(err, cluster.ErrUnreadable) && isMarked(list.value) {
+		return nil
+	}
+	return cmp.Or(err, fmt.Errorf("%w: %v", ErrHasData, list.value))
 }

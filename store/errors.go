@@ -55,8 +55,13 @@ var (
 	// ErrInvalidVersion means that a Version is zero, or its text is malformed.
 	ErrInvalidVersion = errors.New("invalid version")
 	// ErrHasCursors means that a ledger list was not deleted because it has
-	// cursors. See [Store.DeleteWithCursors].
+	// cursors. See [Store.Destroy].
 	ErrHasCursors = errors.New("it still has cursors")
+	// ErrHasData means that a stream was not deleted because its ledger lists name
+	// ledgers, or cannot be read. See [Store.Destroy].
+	ErrHasData = errors.New("it still has data, which only Destroy deletes")
+	// ErrInvalidRoll means that the arguments of [Owner.Roll] do not follow from the list.
+	ErrInvalidRoll = errors.New("invalid rollover")
 	// ErrNoStream means that a ledger list belongs to no stream, as Pulsar's own
 	// do not, and so has no settings.
 	ErrNoStream = errors.New("the ledger list belongs to no stream")

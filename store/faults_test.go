@@ -73,11 +73,11 @@ func faultyWrites() map[string]faultyWrite {
 					must(f.store(native).OpenPartition(f.ctx, n, 2))
 				}
 		},
-		"delete stream": func(f *faulty, n store.Name) (write, check func()) {
+		"destroy": func(f *faulty, n store.Name) (write, check func()) {
 			s := f.store(native)
 			must(s.Ledgers().Create(f.ctx, n, fixture.NewTopic(1).Tiered(3000)))
-			v := must(s.Streams().Create(f.ctx, n, stream.Stream{}))
-			return func() { f.ok(f.victim.Streams().Delete(f.ctx, n, v)) },
+			must(s.Streams().Create(f.ctx, n, stream.Stream{}))
+			return func() { f.ok(f.victim.Destroy(f.ctx, n, keepData)) },
 				func() { f.fails(getErr(s.Ledgers().Get(f.ctx, n)), store.ErrNotFound) }
 		},
 		"trim": func(f *faulty, n store.Name) (write, check func()) {

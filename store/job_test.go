@@ -264,7 +264,7 @@ func TestRecordThatAFileHasDamagedCanBeRestoredOrDeleted(t *testing.T) {
 		must(r.store(store.Options{}).Ledgers().Create(r.ctx, n, info))
 	}
 	r.copyTo(backup, store.CopyOptions{})
-	v := must(r.store(store.Options{}).Streams().Create(r.ctx, name("doomed"), stream.Stream{}))
+	must(r.store(store.Options{}).Streams().Create(r.ctx, name("doomed"), stream.Stream{}))
 	r.ok(r.backend.Close())
 	r.ok(os.WriteFile(path, bytes.ReplaceAll(must(os.ReadFile(path)), []byte("MARKER"), []byte("MARKEr")), 0o600))
 	r.connect()
@@ -272,7 +272,7 @@ func TestRecordThatAFileHasDamagedCanBeRestoredOrDeleted(t *testing.T) {
 	_, damaged, err := r.store(store.Options{}).Ledgers().Raw(r.ctx, orders)
 	r.fails(err, store.ErrCorrupt)
 	r.check(damaged != store.Version{}, "Raw gave no version")
-	r.ok(r.store(store.Options{}).Streams().Delete(r.ctx, name("doomed"), v))
+	r.ok(r.store(store.Options{DestroyDamaged: true}).Destroy(r.ctx, name("doomed"), keepData))
 	written, problems := backup.copyTo(r, store.CopyOptions{Force: true})
 	r.check(written == 2 && problems == nil, "the restore wrote %d: %v", written, problems)
 	r.holds(orders, info)

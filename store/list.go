@@ -24,8 +24,9 @@ import (
 // it selects the segments of scalable topics. Records that are created or deleted meanwhile may
 // be missed. If any part of the tree cannot be read, an error follows the names that were found.
 func (t Table[T]) List(ctx context.Context, prefix string) iter.Seq2[Name, error] {
+	ctx = t.s.during(ctx, "Table.List")
 	return func(yield func(Name, error) bool) {
-		op := t.s.begin("list", t.rules.kind(), Name{})
+		op := t.s.begin(ctx, "list", t.rules.kind(), Name{})
 		names, err := t.s.forJob().names(ctx, t.rules.kind(), prefix)
 		err = op.end(sizes{}, err)
 		for _, name := range names {

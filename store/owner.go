@@ -14,6 +14,7 @@ import (
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
+	"github.com/ledgermeta/ledgermeta/internal/storage/segment"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/optional"
 	"github.com/ledgermeta/ledgermeta/stream"
@@ -21,7 +22,7 @@ import (
 
 // An Owner writes one ledger list and its cursors, until somebody else writes that
 // list. Get one from [Store.Acquire]. It holds the versions, so that its caller need
-// not. It is safe for concurrent use, and needs no Close.
+// not. It is safe for concurrent use. Call [Owner.Release] once it is no longer needed.
 //
 // Each write checks the list's version in its own commit. Once that has moved, no
 // write of this Owner can land, and each fails with [ErrFenced].
@@ -36,6 +37,12 @@ type Owner struct {
 	// listLock is a readers-writer lock on the list's version; see lockList.
 	listLock *semaphore.Weighted
 
+	lastRoll optional.Value[roll] // the latest that was sent; guarded by listLock
+
+	// trimLock lets one Trim run at a time, so that none hands out or clears what another is deleting.
+	trimLock  *semaphore.Weighted
+	handedOut handedOut
+
 	// handNamed has each subscription's nodes that are not named as Name.Cursor names them.
 	handNamed map[string][]Name
 
@@ -44,15 +51,20 @@ type Owner struct {
 	list     target // the list's node, at the stamp of the Owner's last write
 	settings optional.Value[stream.Settings]
 	cursors  map[Name]*ownedCursor
-	stores   int // how many times a cursor has been stored
-	fenced   error
+	stores   int  // how many times a cursor has been stored
+	writing  bool // whether a write of the list is under way
+
+	fenced    error
+	done      <-chan struct{} // nil until Done is called
+	closeDone func()
+
+	// These are the other nodes that the Owner's commits check.
+	streamName Name
+	segmentDir string
 
 	// These are the writes that ended in ErrOutcomeUnknown, until resolve has run.
 	unresolvedList    *listWrite
 	unresolvedCursors []*ownedCursor
-
-	// unreported has the ledgers that such a write dropped, until a Trim returns them.
-	unreported []ledgerinfo.Ledger
 }
 
 // Ledgers returns the list as it is stored.
@@ -87,35 +99,37 @@ func (o *Owner) Settings() (stream.Settings, bool) {
 // [ErrBreaksPulsar]. Pulsar leaves its last ledger without entries and size, so the first
 // rollover after a takeover must fill those in.
 func (o *Owner) Update(ctx context.Context, change func(ledgerinfo.Info) (ledgerinfo.Info, error)) error {
+	ctx = o.s.during(ctx, "Owner.Update")
 	unlock, err := o.lockList(ctx, exclusive)
 	if err != nil {
 		return named("update", KindLedgers, o.name, err)
 	}
 	defer unlock()
-	next, err := change(o.Ledgers())
-	if err != nil {
+	info, list := o.stored()
+	if info, err = change(info); err != nil {
 		return err
 	}
-	return o.writeList(ctx, listWrite{ledgers: next}).Err
+	return o.writeList(ctx, list, info).Err
 }
 
-// A listWrite is a write of an Owner's list.
+// A listWrite is an unresolved write of an Owner's list.
 type listWrite struct {
 	ledgers ledgerinfo.Info
-	dropped []ledgerinfo.Ledger // the ledgers that a trim removes
-	err     error               // an unresolved write's error, through which the backend may report it applied
+	err     error // through which the backend may report the write applied
 }
 
-// writeList stores the list, on condition of guards. The caller must hold the list's lock exclusively.
-func (o *Owner) writeList(ctx context.Context, w listWrite, guards ...backend.Op) commit.Verdict {
-	before, t := o.stored()
-	t.Guards = guards
-	op := o.s.beginWrite(t)
-	c := change{native: isNative(o.s.codec), ledgers: &w.ledgers}
-	if err := o.s.checkOwnersWrite(ctx, o.name, before, c); err != nil {
+// writeList stores the list at t, which is the Owner's target with any further steps. The caller
+// must hold the list's lock exclusively.
+func (o *Owner) writeList(ctx context.Context, t target, ledgers ledgerinfo.Info) commit.Verdict {
+	op := o.s.beginWrite(ctx, t)
+	c := change{native: isNative(o.s.codec), ledgers: &ledgers}
+	if err := o.s.checkOwnersWrite(ctx, o.name, o.Ledgers(), c); err != nil {
 		return commit.Fail(op.end(sizes{}, err))
 	}
-	written, verdict := ledgerRules{o.s}.write(ctx, t, w.ledgers)
+	o.mu.Lock()
+	o.writing = true
+	o.mu.Unlock()
+	written, verdict := ledgerRules{o.s}.write(ctx, t, ledgers)
 	switch {
 	case verdict.Outcome == commit.Refused:
 		verdict = commit.Fail(o.fence(whyTaken))
@@ -128,13 +142,13 @@ func (o *Owner) writeList(ctx context.Context, w listWrite, guards ...backend.Op
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.writing = false
 	switch verdict.Outcome {
 	case commit.Done:
-		o.ledgers = w.ledgers
+		o.ledgers = ledgers
 		o.list.Stamp, o.list.Segmented = verdict.Stamp, written.version.segmented
 	case commit.Unknown:
-		w.err = verdict.Err
-		o.unresolvedList = &w
+		o.unresolvedList = &listWrite{ledgers, verdict.Err}
 	}
 	return verdict
 }
@@ -148,29 +162,6 @@ func (o *Owner) checkList(ctx context.Context) error {
 		return o.fence(whyTaken)
 	}
 	return err
-}
-
-// The reasons for which an Owner is fenced.
-const (
-	whyTaken  = "someone else has written or deleted its ledger list"
-	whyUnsure = "its ledger list has changed, and nothing shows whether by its own interrupted write"
-)
-
-// fence stops the Owner for good, and returns the error that all its writes now get. The first
-// reason stays.
-func (o *Owner) fence(why string) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.fenced == nil {
-		o.fenced = fmt.Errorf("%w, since %s", ErrFenced, why)
-	}
-	return o.fenced
-}
-
-func (o *Owner) checkFence() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.fenced
 }
 
 // Acquire takes a ledger list over. It rewrites the list unchanged, which fences the
@@ -188,11 +179,15 @@ func (o *Owner) checkFence() error {
 // On Pulsar's store, it fails with [ErrInUse] while a Pulsar broker has the topic. Such a
 // broker would go on accepting messages until it next wrote the list.
 //
-// The list must exist. If it, one of its cursors or its stream cannot be read, that
+// It removes the segments that an earlier owner's crash has left behind.
+//
+// The list must exist, and must not be half destroyed. If it, one of its cursors or its stream cannot be read, that
 // is the error, since a broker that went on without one would lose messages.
 func (s *Store) Acquire(ctx context.Context, ledgers Name) (*Owner, error) {
-	o := &Owner{s: s, name: ledgers, listLock: semaphore.NewWeighted(exclusive)}
+	ctx = s.during(ctx, "Store.Acquire")
+	o := &Owner{s: s, name: ledgers, listLock: semaphore.NewWeighted(exclusive), trimLock: semaphore.NewWeighted(1)}
 	if err := o.acquire(ctx); err != nil {
+		o.forgetNodes()
 		return nil, named("acquire", KindLedgers, ledgers, err)
 	}
 	return o, nil
@@ -200,14 +195,23 @@ func (s *Store) Acquire(ctx context.Context, ledgers Name) (*Owner, error) {
 
 func (o *Owner) acquire(ctx context.Context) error {
 	decode := o.s.Ledgers().rules.decoder()
-	verdict := commit.RetryWithoutLimit(ctx, func() commit.Verdict {
-		return o.rewrite(ctx, decode).StaleIfChanged()
+	var head []byte
+	verdict := commit.RetryWithoutLimit(ctx, func() (verdict commit.Verdict) {
+		head, verdict = o.rewrite(ctx, decode)
+		return verdict.StaleIfChanged()
 	})
 	if verdict.Err != nil {
 		return verdict.Err
 	}
 	// These reads need no Sync. They follow our own commit, and so see all before it.
+	o.segmentDir = segment.DirectoryFor(o.list.Path, head)
 	var reads errgroup.Group
+	reads.Go(func() error {
+		if err := o.s.segments().Tidy(ctx, o.list.Path, head); err != nil {
+			o.s.log.WarnContext(ctx, "unused segments may be left for gc", "list", o.name.String(), "error", err)
+		}
+		return nil
+	})
 	reads.Go(func() error {
 		_, err := o.readStream(ctx)
 		return err
@@ -220,27 +224,30 @@ func (o *Owner) acquire(ctx context.Context) error {
 // rewrite stores the very bytes that it has read, so the record keeps its form, and
 // any segments stay as they are. It decodes them first: if they are damaged, the last
 // owner may have the only good copy, and must stay able to write it.
-func (o *Owner) rewrite(ctx context.Context, decode decoder[ledgerinfo.Info]) commit.Verdict {
+func (o *Owner) rewrite(ctx context.Context, decode decoder[ledgerinfo.Info]) (head []byte, _ commit.Verdict) {
 	list, err := o.s.Ledgers().get(ctx, o.name, decode)
 	if errors.Is(err, ErrNotFound) { // our server may not have heard of it yet
 		if err := o.s.Sync(ctx); err != nil {
-			return commit.Fail(err)
+			return nil, commit.Fail(err)
 		}
 		list, err = o.s.Ledgers().get(ctx, o.name, decode)
 	}
 	if err != nil {
-		return commit.Fail(err)
+		return nil, commit.Fail(err)
+	}
+	if isMarked(list.value) {
+		return nil, commit.Fail(fmt.Errorf("%w: %w", ErrNotFound, errDestroying))
 	}
 	if err := o.s.checkAcquirable(ctx, o.name, list.node); err != nil {
-		return commit.Fail(err)
+		return nil, commit.Fail(err)
 	}
 
 	o.ledgers, o.list = list.value, list.target(KindLedgers, o.name)
-	op := o.s.beginWrite(o.list)
+	op := o.s.beginWrite(ctx, o.list)
 	verdict := commit.Apply(ctx, o.s.driver, o.list.Put(list.node.Data))
 	verdict.Err = op.end(sizesOf(list.node.Data), o.list.explain(verdict))
 	o.list.Stamp = verdict.Stamp
-	return verdict
+	return list.node.Data, verdict
 }
 
 // readStream finds the list's stream, and keeps its settings.
@@ -254,7 +261,7 @@ func (o *Owner) readStream(ctx context.Context) (membership, error) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.settings = m.settings(o.s.defaults)
+	o.settings, o.streamName = m.settings(o.s.defaults), m.name
 	return m, nil
 }
 
@@ -360,7 +367,6 @@ func (o *Owner) resolveList(ctx context.Context, w *listWrite) error {
 	o.unresolvedList = nil
 	if applied {
 		o.ledgers, o.list = w.ledgers, now
-		o.unreported = append(o.unreported, w.dropped...)
 	}
 	return nil
 }

@@ -158,9 +158,10 @@ func (o *Owner) noteStored(c *ownedCursor, value ledgerinfo.Cursor) {
 // Only a write of the list fences an Owner. If someone else has changed the cursor
 // alone, PutCursor replaces that too, as a Pulsar broker does, and logs a warning.
 func (o *Owner) PutCursor(ctx context.Context, subscription string, c ledgerinfo.Cursor) error {
+	ctx = o.s.during(ctx, "Owner.PutCursor")
 	c = c.Clone()
 	w := cursorWrite{o: o, name: o.cursorName(subscription), value: &c}
-	op := o.s.begin("update", KindCursor, w.name)
+	op := o.s.begin(ctx, "update", KindCursor, w.name)
 	err := w.run(ctx)
 	if w.creates {
 		op.event.Op = "create"
@@ -170,8 +171,9 @@ func (o *Owner) PutCursor(ctx context.Context, subscription string, c ledgerinfo
 
 // DeleteCursor removes a subscription's cursor, or fails with [ErrNotFound].
 func (o *Owner) DeleteCursor(ctx context.Context, subscription string) error {
+	ctx = o.s.during(ctx, "Owner.DeleteCursor")
 	w := cursorWrite{o: o, name: o.cursorName(subscription)}
-	op := o.s.begin("delete", KindCursor, w.name)
+	op := o.s.begin(ctx, "delete", KindCursor, w.name)
 	return op.end(sizes{}, w.run(ctx))
 }
 

@@ -151,7 +151,7 @@ func TestEachWriteOfAnEarlierOwnerIsFenced(t *testing.T) {
 			},
 			"deletes the list and makes it again": func(n store.Name) {
 				s := r.store(store.Options{})
-				r.ok(s.DeleteWithCursors(r.ctx, n, versionOf(s.Ledgers().Get(r.ctx, n))))
+				r.ok(s.Destroy(r.ctx, n, keepData))
 				must(s.Ledgers().Create(r.ctx, n, ledgers(1, 2, 3, 4, 5)))
 				r.acquire(n) // which brings it to the same count of changes
 			},
@@ -358,7 +358,7 @@ func TestOwnerTrimIsOneCommitWhateverTheCursors(t *testing.T) {
 		}
 		got := must(o.Trim(r.ctx, store.TrimOptions{}))
 		r.check(len(got.Plan.Drop) == 3 && got.Version == r.holds(orders, ledgers(4, 5)), "trimmed %+v", got)
-		r.check(len(commits) == 1 && len(commits[0]) == 2, "its commits were %v", commits)
+		r.check(len(commits) == 1 && len(commits[0]) == 3, "its commits were %v", commits)
 	})
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,12 +10,12 @@ import (
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
+	"github.com/ledgermeta/ledgermeta/stream"
 )
 
-// Trim applies retention to the list, and returns the ledgers to delete only once the
-// shorter list is known to be stored. With any error it returns none. If a Trim that
-// ended in [ErrOutcomeUnknown] turns out to have been applied, the next one returns
-// its ledgers too.
+// Trim applies retention to the list, and hands out the data to delete only once the shorter list
+// is known to be stored. It also hands out whatever earlier trims have left pending, those of
+// earlier owners too; see [TrimOptions].Delete. With any error it returns none.
 //
 // It goes by the cursors that the Owner has stored or is storing, by opts.Live, and by
 // any cursor that someone else has written since [Store.Acquire]. It checks none of them
@@ -28,78 +29,79 @@ func (o *Owner) Trim(ctx context.Context, opts TrimOptions) (Trimmed, error) {
 	calledAt := o.stores
 	o.mu.Unlock()
 
-	var result Trimmed
+	if err := o.trimLock.Acquire(ctx, 1); err != nil {
+		return Trimmed{}, named("trim", KindLedgers, o.name, cmp.Or(o.checkFence(), backend.Unavailable(err)))
+	}
+	defer o.trimLock.Release(1)
+
+	var result storedTrim
+	within := o.s.during(ctx, "Owner.Trim")
 	verdict := commit.Retry(ctx, func() (verdict commit.Verdict) {
-		result, verdict = o.trim(ctx, opts, calledAt)
+		result, verdict = o.trim(within, opts, calledAt)
 		return verdict.StaleIfChanged()
 	})
 	if verdict.Err != nil {
 		return Trimmed{}, named("trim", KindLedgers, o.name, verdict.Err)
 	}
-	return result, nil
+	return o.s.handOut(ctx, result)
 }
 
 // trim is one attempt of Trim.
-func (o *Owner) trim(ctx context.Context, opts TrimOptions, calledAt int) (Trimmed, commit.Verdict) {
+func (o *Owner) trim(ctx context.Context, opts TrimOptions, calledAt int) (storedTrim, commit.Verdict) {
 	// The stream is read before the list is locked, so that other writes need not wait for it.
 	if err := o.checkFence(); err != nil {
-		return Trimmed{}, commit.Fail(err)
+		return storedTrim{}, commit.Fail(err)
 	}
 	if err := o.s.Sync(ctx); err != nil {
-		return Trimmed{}, commit.Fail(err)
+		return storedTrim{}, commit.Fail(err)
 	}
-	t := trimming{opts: opts}
+	t := trimming{opts: opts, handedOut: &o.handedOut}
 	var err error
 	if t.stream, err = o.readStream(ctx); err != nil {
-		return Trimmed{}, commit.Fail(err)
+		return storedTrim{}, commit.Fail(err)
 	}
 	if t.shadowSource, err = o.s.cluster.ShadowSource(ctx, o.name, o.Ledgers()); err != nil {
-		return Trimmed{}, commit.Fail(err)
+		return storedTrim{}, commit.Fail(err)
 	}
 
 	unlock, err := o.lockList(ctx, exclusive)
 	if err != nil {
-		return Trimmed{}, commit.Fail(err)
+		return storedTrim{}, commit.Fail(err)
 	}
 	defer unlock()
-	// A trim that has nothing to drop writes nothing, but must still notice a rival.
+	if t.pending, err = o.s.readPending(ctx, o.name, o.handedOut.of(o.name)); err != nil {
+		return storedTrim{}, commit.Fail(err)
+	}
+	// A trim that has nothing to drop writes nothing, but must still notice a rival. This also shows
+	// that the pending entries are no newer than the list.
 	if err := o.checkList(ctx); err != nil {
-		return Trimmed{}, commit.Fail(err)
+		return storedTrim{}, commit.Fail(err)
 	}
-	result, err := o.decide(ctx, t, calledAt)
+	t.ledgers, t.list = o.stored()
+	plan, err := o.decide(ctx, t, calledAt)
 	if err != nil {
-		return Trimmed{}, commit.Fail(err)
+		return storedTrim{}, commit.Fail(err)
 	}
-	drop := result.Plan.Drop
-	kept := without(result.Ledgers, drop)
-	if len(drop) > 0 && !opts.DryRun {
-		verdict := o.writeList(ctx, listWrite{ledgers: kept, dropped: drop}, t.stream.guards()...)
-		if verdict.Err != nil {
-			return Trimmed{}, verdict
-		}
-	}
-	if !opts.DryRun {
-		ledgers, list := o.stored()
-		result.Ledgers, result.Version = ledgers, list.version()
-		result.Plan.Drop = append(o.takeUnreported(), drop...)
-	}
-	result.Refs = unneededRefs(result.Plan.Drop, kept)
-	return result, commit.Verdict{}
+	t.list.Guards = t.stream.guards()
+	result, verdict := o.s.storeTrim(ctx, t, plan, func(list target, kept ledgerinfo.Info) commit.Verdict {
+		return o.writeList(ctx, list, kept)
+	})
+	_, list := o.stored()
+	result.Version = list.version()
+	return result, verdict
 }
 
-// decide completes t with the list and its cursors, and returns the plan. The caller must
-// hold the list's lock exclusively.
-func (o *Owner) decide(ctx context.Context, t trimming, calledAt int) (Trimmed, error) {
-	t.ledgers, t.list = o.stored()
+// decide completes t with the cursors, and returns the plan. The caller must hold the list's lock exclusively.
+func (o *Owner) decide(ctx context.Context, t trimming, calledAt int) (stream.Plan, error) {
 	t.cursors = o.positions(calledAt)
-	result, err := t.decide(o.s.defaults)
+	plan, err := t.decide(o.s.defaults)
 	// Most trims drop nothing, and so need not read other writers' cursors.
-	if err != nil || len(result.Plan.Drop) == 0 || t.opts.IgnoreCursors {
-		return result, err
+	if err != nil || len(plan.Drop) == 0 || t.opts.IgnoreCursors {
+		return plan, err
 	}
 	others, err := o.readOthersCursors(ctx)
 	if err != nil {
-		return Trimmed{}, err
+		return stream.Plan{}, err
 	}
 	// The Owner's own cursors are taken again, since a seek may have come during those reads.
 	t.cursors = append(o.positions(calledAt), others...)
@@ -164,17 +166,4 @@ func (o *Owner) positions(calledAt int) []namedCursor {
 		}
 	}
 	return cursors
-}
-
-// takeUnreported returns the ledgers that earlier trims dropped but could not report. It leaves
-// out a ledger that has been put back in the list since, whose data must not be deleted.
-func (o *Owner) takeUnreported() []ledgerinfo.Ledger {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	dropped := slices.DeleteFunc(o.unreported, func(l ledgerinfo.Ledger) bool {
-		_, listed := o.ledgers.Find(l.ID)
-		return listed
-	})
-	o.unreported = nil
-	return dropped
 }

@@ -34,6 +34,7 @@ type Partition struct {
 // index beyond the last partition matches ErrNotFound too. A stream that has
 // lost the partition's ledger list is [ErrCorrupt].
 func (s *Store) OpenPartition(ctx context.Context, streamName Name, index int) (Partition, error) {
+	ctx = s.during(ctx, "Store.OpenPartition")
 	if err := s.Sync(ctx); err != nil {
 		return Partition{}, named("open", KindStream, streamName, err)
 	}
@@ -107,6 +108,7 @@ func checkOpens(st stream.Stream, index int) error {
 // partitions it is, read afresh. The error matches [ErrNoStream] if the list
 // exists and has no stream, and [ErrNotFound] if it does not exist either.
 func (s *Store) StreamOf(ctx context.Context, ledgers Name) (streamName Name, index int, err error) {
+	ctx = s.during(ctx, "Store.StreamOf")
 	var m membership
 	err = s.Sync(ctx)
 	if err == nil {

@@ -77,7 +77,7 @@ func TestLooseListsAreFoundReadAndCopied(t *testing.T) {
 			r.check(valueOf(s.Cursors().Get(r.ctx, cursor)).Equal(cursorAt(1)), "%v is misread", cursor)
 		}
 		must(s.Cursors().Create(r.ctx, mine.Cursor("c3"), cursorAt(2)))
-		r.ok(s.DeleteWithCursors(r.ctx, mine, r.holds(mine, ledgers(1, 2))))
+		r.ok(s.Destroy(r.ctx, mine, keepData))
 		r.fails(getErr(s.Ledgers().Get(r.ctx, mine)), store.ErrNotFound)
 	})
 }

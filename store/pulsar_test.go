@@ -381,10 +381,8 @@ func TestOnlyATopicThatPulsarCannotLoadIsDeleted(t *testing.T) {
 		"failed recovery":   func(r *rig) { r.patchLastLedger(partition, closed, inRecovery) },
 		"unknown to Pulsar": func(r *rig) { r.uproot("/admin/partitioned-topics/public/frozen/persistent/orders") },
 	}, func(r *rig, breakTopic func(*rig)) {
-		s := r.store(store.Options{})
-		remove := func(n store.Name) error {
-			return s.DeleteWithCursors(r.ctx, n, versionOf(s.Ledgers().Raw(r.ctx, n)))
-		}
+		s := r.store(store.Options{DestroyDamaged: true})
+		remove := func(n store.Name) error { return s.Destroy(r.ctx, n, keepData) }
 		removeStream := func(n store.Name) error {
 			return s.Streams().Delete(r.ctx, n, versionOf(s.Streams().Get(r.ctx, n)))
 		}
@@ -398,7 +396,7 @@ func TestOnlyATopicThatPulsarCannotLoadIsDeleted(t *testing.T) {
 		r.fails(removeStream(partition), store.ErrBreaksPulsar,
 			"delete-partitioned-topic persistent://public/frozen/orders`")
 		breakTopic(r)
-		r.ok(removeStream(partition))
+		r.ok(remove(partition))
 	})
 }
 

@@ -63,6 +63,7 @@ type Recompressed struct {
 //
 // Rewriting a ledger list fences its [Owner]. A topic that a Pulsar broker has is skipped.
 func (s *Store) Recompress(ctx context.Context, prefix string, opts RecompressOptions) iter.Seq2[Recompressed, error] {
+	ctx = s.during(ctx, "Store.Recompress")
 	return job("recompress", func(out *report[Recompressed]) error {
 		p, err := parsePrefix(prefix)
 		if err != nil {
@@ -141,7 +142,7 @@ func (rc *recompressor) write(ctx context.Context, r *rewrite) error {
 	if err := rc.pacer.wait(ctx); err != nil {
 		return err
 	}
-	op := rc.s.begin("update", r.Kind, r.Name)
+	op := rc.s.begin(ctx, "update", r.Kind, r.Name)
 	_, _, verdict := rc.s.put(ctx, r.target, r.encoded)
 	return op.end(sizes{plain: r.To.Size, stored: r.ToSize}, r.target.explain(verdict))
 }

@@ -70,32 +70,11 @@ func (r ledgerRules) remove(ctx context.Context, t target) commit.Verdict {
 	return verdict
 }
 
-// DeleteWithCursors removes a ledger list and its cursors in one atomic step, if
-// the list is still at version v.
-//
-// Cursors too many for one request go in several. If that is interrupted, the
-// list remains with some of them, and the error matches [ErrOutcomeUnknown]. Finish
-// the job with the list's current version, since an owner may have written meanwhile.
-// Until then the topic must not be served or trimmed: it has lost subscriptions.
-func (s *Store) DeleteWithCursors(ctx context.Context, ledgers Name, v Version) error {
-	return s.delete(ctx, KindLedgers, ledgers, v, func(ctx context.Context, t target) commit.Verdict {
-		t, verdict := s.checkBesidePulsar(ctx, t, change{deletes: true})
-		if verdict.Err != nil {
-			return verdict
-		}
-		d := deletion{s: s, target: t}
-		d.contents = func() ([]commit.Step, error) {
-			cursors, err := backend.SortedChildren(ctx, s.driver, t.Path)
-			return commit.Support(commit.Deletes(t.Path, cursors)...), err
-		}
-		return d.run(ctx)
-	})
-}
-
 // CursorsOf returns the names of a ledger list's cursors, sorted by path. If
 // the list does not exist, the error matches [ErrNotFound].
 func (s *Store) CursorsOf(ctx context.Context, ledgers Name) ([]Name, error) {
-	op := s.begin("list", KindCursor, Name{})
+	ctx = s.during(ctx, "Store.CursorsOf")
+	op := s.begin(ctx, "list", KindCursor, Name{})
 	var names []Name
 	err := s.checkStored(ctx, ledgers)
 	if err == nil {

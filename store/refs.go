@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/ledgermeta/ledgermeta/internal/cluster"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 )
 
-// A Referrer is a ledger list or a cursor, with the data that it refers to.
+// A Referrer is a ledger list or a cursor with the data that it refers to, or a list's pending data.
 type Referrer struct {
 	Kind Kind
 	Name Name
@@ -23,7 +24,7 @@ type Referrer struct {
 }
 
 // Refs yields every ledger list under a prefix, which is as for [Table.List], and then
-// every cursor of those. It is for hunting orphans: ledgers and offloaded objects that
+// every cursor of those, and last what they have pending. It is for hunting orphans: ledgers and offloaded objects that
 // nothing refers to. The ledgers of Pulsar's schemas are listed elsewhere, and are not
 // among these.
 //
@@ -53,7 +54,11 @@ func (s *Store) Refs(ctx context.Context, prefix string) iter.Seq2[Referrer, err
 		if !fatal(w.err()) && !out.shouldStop() {
 			f.readAll(ctx, KindCursor, w.cursors(ctx, lists))
 		}
-		return errors.Join(wrongStore, w.err(), f.incomplete())
+		var pendingErr error
+		if !fatal(w.err()) && !out.shouldStop() {
+			pendingErr = f.readPending(ctx, p)
+		}
+		return errors.Join(wrongStore, w.err(), pendingErr, f.incomplete())
 	})
 }
 
@@ -91,6 +96,19 @@ func (f *refFinder) readAll(ctx context.Context, kind Kind, names []Name) {
 			return
 		}
 	}
+}
+
+func (f *refFinder) readPending(ctx context.Context, p prefix) error {
+	names, err := f.s.pendingLists(ctx, p)
+	for i := 0; i < len(names) && !f.out.shouldStop(); i++ {
+		switch refs, err := f.s.pendingRefs(ctx, names[i]); {
+		case err != nil:
+			f.add(unreadable(KindPending, names[i], err))
+		case len(refs) > 0:
+			f.add(Referrer{Kind: KindPending, Name: names[i], Refs: slices.Values(refs)})
+		}
+	}
+	return err
 }
 
 func (f *refFinder) decode(ctx context.Context, rec fetched) Referrer {

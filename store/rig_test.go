@@ -238,3 +238,6 @@ func ledgers(ids ...int64) (info ledgerinfo.Info) {
 func cursorAt(ledger int64) ledgerinfo.Cursor {
 	return ledgerinfo.Cursor{MarkDeleteLedgerID: optional.Of(ledger), MarkDeleteEntryID: optional.Of[int64](0)}
 }
+
+// keepData is a Deleter for topics that have no real data.
+func keepData(context.Context, store.Name, []ledgerinfo.Ref) error { return nil }

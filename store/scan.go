@@ -26,6 +26,7 @@ type Scanned struct {
 	NodeSize    int // in bytes; this is what counts against the request limit
 	SegmentSize int // of all its segments, in bytes
 	Items       int // ledgers, ranges or partitions
+	Pending     int // ledgers that a list has dropped, and whose data is not yet known to be deleted
 
 	// Estimates are its sizes under each of [ScanOptions].Estimate.
 	Estimates []int
@@ -61,13 +62,18 @@ func (s *Store) Scan(ctx context.Context, prefix string, opts ScanOptions) iter.
 		if err != nil {
 			return err
 		}
-		sc := scanner{s: s.forJob(), opts: opts, out: out, audit: &cluster.Audit{Survey: survey}}
+		sc := scanner{s: s.forJob(), out: out, audit: &cluster.Audit{Survey: survey}}
 		w := walk{s: sc.s, prefix: p}
 		lists := w.lists(ctx)
 		if fatal(w.err()) {
 			return w.err()
 		}
-		if err := sc.scanTopics(ctx, withOwners(lists, survey, p)); err != nil {
+		withPending, pendingErr := sc.s.pendingLists(ctx, p)
+		if fatal(pendingErr) {
+			return pendingErr
+		}
+		sc.topicOptions = topicOptions{opts.Estimate, setOf(withPending)}
+		if err := sc.scanTopics(ctx, withOwners(slices.Concat(lists, withPending), survey, p)); err != nil {
 			return err
 		}
 		for _, name := range w.mixed {
@@ -78,16 +84,17 @@ func (s *Store) Scan(ctx context.Context, prefix string, opts ScanOptions) iter.
 		}
 		streams, streamErr := sc.s.names(ctx, KindStream, prefix)
 		sc.scanStreams(ctx, streams)
-		return errors.Join(w.err(), streamErr)
+		return errors.Join(w.err(), pendingErr, streamErr)
 	})
 }
 
 // scanner is one run of Scan.
 type scanner struct {
 	s     jobStore
-	opts  ScanOptions
 	out   *report[Scanned]
 	audit *cluster.Audit
+
+	topicOptions topicOptions
 }
 
 // scanTopics reports on the named topics. A busy topic may well have a flaw in one reading, since its
@@ -99,7 +106,7 @@ func (sc scanner) scanTopics(ctx context.Context, names []Name) error {
 	}
 	var flawed []Name
 	seen := map[Name][]cluster.Flaw{}
-	for t := range sc.s.scanTopics(ctx, names, sc.opts.Estimate) {
+	for t := range sc.s.scanTopics(ctx, names, sc.topicOptions) {
 		if flaws := sc.audit.Flaws(t.records); len(flaws) > 0 && t.failure() == nil {
 			flawed, seen[t.list.Name] = append(flawed, t.list.Name), flaws
 		} else if sc.report(t, nil); sc.out.stopped {
@@ -112,7 +119,7 @@ func (sc scanner) scanTopics(ctx context.Context, names []Name) error {
 	if err := sc.audit.Settle(ctx, asLists(flawed)); err != nil {
 		return err
 	}
-	for t := range sc.s.scanTopics(ctx, flawed, sc.opts.Estimate) {
+	for t := range sc.s.scanTopics(ctx, flawed, sc.topicOptions) {
 		if sc.report(t, inBoth(seen[t.list.Name], sc.audit.Flaws(t.records))); sc.out.stopped {
 			break
 		}
@@ -120,11 +127,16 @@ func (sc scanner) scanTopics(ctx context.Context, names []Name) error {
 	return nil
 }
 
-func inBoth(first, second []cluster.Flaw) []cluster.Flaw {
-	inFirst := make(map[cluster.Flaw]bool, len(first))
-	for _, flaw := range first {
-		inFirst[flaw] = true
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
 	}
+	return set
+}
+
+func inBoth(first, second []cluster.Flaw) []cluster.Flaw {
+	inFirst := setOf(first)
 	return slices.DeleteFunc(second, func(flaw cluster.Flaw) bool { return !inFirst[flaw] })
 }
 
@@ -134,8 +146,11 @@ func (sc scanner) report(t *scannedTopic, flaws []cluster.Flaw) {
 	for _, f := range sc.audit.Findings(t.records, flaws) {
 		findings[f.Cursor] = append(findings[f.Cursor], f)
 	}
-	if t.records.State == cluster.ListLost && len(flaws) > 0 {
-		t.list = Scanned{Kind: KindCluster, Name: t.list.Name}
+	if t.records.State == cluster.ListLost && len(flaws)+t.list.Pending+len(t.list.Problems) > 0 {
+		t.list.Kind, t.list.Err = KindCluster, nil
+		if t.list.Pending > 0 {
+			t.list.Warnings = []string{"its ledger list is gone, and only destroying it hands out its pending ledgers"}
+		}
 	}
 	for _, r := range append([]Scanned{t.list}, t.cursors...) {
 		for _, f := range findings[r.Name.node()] {

@@ -25,7 +25,11 @@ import (
 )
 
 var (
-	longSoak = flag.Bool("soak", false, "make TestSoak run 1,000,000 operations and 1,000 faults")
+	longSoak = flag.Bool(
+		"soak",
+		false,
+		"make TestSoak run 1,000,000 operations and 1,000 faults, and trim 1,000,000 ledgers",
+	)
 	soakSeed = flag.Uint64("soak.seed", 1, "the seed of TestSoak's choices")
 )
 

@@ -49,6 +49,9 @@ type Options struct {
 	// Pulsar says where the rest of a Pulsar cluster's metadata is, if the store has one.
 	Pulsar PulsarOptions
 
+	// DestroyDamaged lets [Store.Destroy] delete records that it cannot read. Their data is then left behind.
+	DestroyDamaged bool
+
 	// Timeout bounds each request to the backend, and so each step of a long
 	// job such as [Store.Scan]. Zero leaves that to the caller's context.
 	Timeout time.Duration
@@ -74,6 +77,9 @@ type Store struct {
 	log         *slog.Logger
 	observer    func(Event)
 
+	handedOut      *handedOut // by Store.Trim
+	destroyDamaged bool
+
 	cluster      *cluster.Cluster
 	ignoreBroker bool
 	progress     func(read, total int)
@@ -98,6 +104,9 @@ func New(b Backend, opts Options) (*Store, error) {
 		defaults: opts.StreamDefaults,
 		log:      cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		observer: opts.Observer,
+
+		handedOut:      new(handedOut),
+		destroyDamaged: opts.DestroyDamaged,
 
 		ignoreBroker: opts.Pulsar.IgnoreBroker,
 		progress:     opts.Pulsar.Progress,
@@ -149,8 +158,9 @@ func (s *Store) Cursors() Table[ledgerinfo.Cursor] {
 // [stream.ErrInvalid]. One that leaves encryption unset is stored with the default
 // of that moment, since its data cannot follow a later change of the default.
 //
-// Delete removes the stream's ledger lists and cursors too. If the stream's own
-// record is damaged, nothing says which those are, and Delete leaves them.
+// Delete removes the stream's ledger lists and cursors too, but refuses with [ErrHasData] if a
+// list names a ledger; see [Store.Destroy]. If the stream's own record is damaged,
+// nothing says which lists are its own, and Delete leaves them.
 func (s *Store) Streams() Table[stream.Stream] {
 	return Table[stream.Stream]{s: s, rules: streamRules{s}}
 }
@@ -161,7 +171,8 @@ func (s *Store) Streams() Table[stream.Stream] {
 // It also decides this backend's writes whose outcome was unknown: once Sync
 // returns, each has been applied or never will be, and a read shows which.
 func (s *Store) Sync(ctx context.Context) error {
-	op := s.begin("sync", "", Name{})
+	ctx = s.during(ctx, "Store.Sync")
+	op := s.begin(ctx, "sync", "", Name{})
 	return op.end(sizes{}, s.driver.Sync(ctx))
 }
 
@@ -182,7 +193,10 @@ const (
 type Event struct {
 	// Op is "get", "create", "update", "delete", "list" or "sync". Calls that are
 	// made of these, such as Modify, Watch and Trim, report each one.
-	Op       string
+	Op string
+	// Call is the call that caused it, such as "Owner.Roll", "Owner.Trim", "Store.Acquire" or "Table.Get".
+	Call string
+
 	Kind     Kind // empty for "sync"
 	Name     Name // zero for "list" and "sync"
 	Duration time.Duration
@@ -205,15 +219,30 @@ type operation struct {
 	start    time.Time
 }
 
-func (s *Store) begin(op string, kind Kind, name Name) operation {
-	return operation{s.observer, Event{Op: op, Kind: kind, Name: name}, time.Now()}
+// callKey is the key of an Event's Call in a context.
+type callKey struct{}
+
+// during names the call that ctx is for, unless that call is a part of another.
+func (s *Store) during(ctx context.Context, call string) context.Context {
+	if s.observer == nil || ctx.Value(callKey{}) != nil {
+		return ctx
+	}
+	return context.WithValue(ctx, callKey{}, call)
 }
 
-func (s *Store) beginWrite(t target) operation {
-	if t.Creates() {
-		return s.begin("create", t.kind, t.name)
+func (s *Store) begin(ctx context.Context, op string, kind Kind, name Name) operation {
+	e := Event{Op: op, Kind: kind, Name: name}
+	if s.observer != nil {
+		e.Call, _ = ctx.Value(callKey{}).(string)
 	}
-	return s.begin("update", t.kind, t.name)
+	return operation{s.observer, e, time.Now()}
+}
+
+func (s *Store) beginWrite(ctx context.Context, t target) operation {
+	if t.Creates() {
+		return s.begin(ctx, "create", t.kind, t.name)
+	}
+	return s.begin(ctx, "update", t.kind, t.name)
 }
 
 // end tells the observer, and returns err with the record's name on it.

@@ -14,7 +14,7 @@ import (
 )
 
 // errDeleting is why a stream that is marked as being deleted cannot be used.
-var errDeleting = errors.New("the stream is being deleted; delete it again to finish")
+var errDeleting = errors.New("the stream is being deleted; destroy or delete it again to finish")
 
 type streamRules struct{ s *Store }
 

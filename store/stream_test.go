@@ -12,6 +12,7 @@ import (
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
 	"github.com/ledgermeta/ledgermeta/internal/testing/zktest"
+	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/optional"
 	"github.com/ledgermeta/ledgermeta/store"
 	"github.com/ledgermeta/ledgermeta/store/zk"
@@ -235,8 +236,6 @@ func TestInterruptedDeleteCanBeRunAgain(t *testing.T) {
 		const partitions = 150
 		for commits, finished := 0, false; !finished; commits++ {
 			v := must(s.Streams().Create(r.ctx, orders, stream.Stream{Partitions: partitions}))
-			p := must(s.OpenPartition(r.ctx, orders, 0))
-			must(s.Ledgers().Update(r.ctx, p.Name, fixture.NewTopic(1).Tiered(3000), p.Version))
 			for i := range 25 {
 				cursor := orders.Partition(i, partitions).Cursor(fmt.Sprintf("%01500d", i))
 				must(s.Cursors().Create(r.ctx, cursor, cursorAt(1)))
@@ -270,8 +269,9 @@ func TestInterruptedDeleteCanBeRunAgain(t *testing.T) {
 func TestDeletionNamesAStrayNode(t *testing.T) {
 	t.Parallel()
 	onBoth(t, 0, func(r *rig) {
-		r.trimmable(orders)
+		must(r.store(store.Options{}).Streams().Create(r.ctx, orders, stream.Stream{}))
 		cursor := orders.Cursor("sub").Path()
+		r.plant(cursor, must(ledgerinfo.EncodeCursor(nil, cursorAt(1), nil)))
 		r.plant(cursor+"/stray", nil)
 		before := r.contents()
 		s, h := r.hookedStore(store.Options{})
@@ -282,12 +282,12 @@ func TestDeletionNamesAStrayNode(t *testing.T) {
 		}
 		for _, err := range []error{
 			s.Streams().Delete(r.ctx, orders, versionOf(s.Streams().Get(r.ctx, orders))),
-			s.DeleteWithCursors(r.ctx, orders, versionOf(s.Ledgers().Get(r.ctx, orders))),
+			s.Destroy(r.ctx, orders, keepData),
 		} {
 			r.fails(err, backend.ErrNotEmpty, cursor+": node has children")
 			r.check(!errors.Is(err, store.ErrUnavailable), "%v blames the store", err)
 		}
-		r.check(commits == 2 && r.contents() == before, "the two refusals took %d commits", commits)
+		r.check(commits == 1 && r.contents() == before, "the two refusals took %d commits", commits)
 	})
 }
 

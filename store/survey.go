@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -65,6 +66,12 @@ type scannedTopic struct {
 	records cluster.Records // its cursors lack their ranges, which may be far larger than all the rest
 }
 
+// topicOptions say what scanTopics does besides reading the records.
+type topicOptions struct {
+	estimates   []*codec.Codec
+	withPending map[Name]bool // the lists whose pending ledgers are to be read
+}
+
 // failure returns the backend's error, if that kept a part of the topic from being read.
 func (t *scannedTopic) failure() error {
 	for _, r := range append([]Scanned{t.list}, t.cursors...) {
@@ -77,11 +84,17 @@ func (t *scannedTopic) failure() error {
 
 // scanTopics reads the named lists and their cursors, and yields them in order. It ends after a
 // group in which the backend has failed.
-func (s jobStore) scanTopics(ctx context.Context, names []Name, estimates []*codec.Codec) iter.Seq[*scannedTopic] {
+func (s jobStore) scanTopics(ctx context.Context, names []Name, opts topicOptions) iter.Seq[*scannedTopic] {
 	return func(yield func(*scannedTopic) bool) {
 		for group := range s.groups(ctx, KindLedgers, names, fullGroups) {
-			topics := mapParallel(group, func(f fetched) *scannedTopic { return s.scanList(ctx, f, estimates) })
-			s.scanCursors(ctx, topics, estimates)
+			topics := mapParallel(group, func(f fetched) *scannedTopic {
+				t := s.scanList(ctx, f, opts.estimates)
+				if opts.withPending[f.name] {
+					s.scanPending(ctx, t)
+				}
+				return t
+			})
+			s.scanCursors(ctx, topics, opts.estimates)
 			failed := false
 			for _, t := range topics {
 				if !yield(t) {
@@ -108,6 +121,9 @@ func (s jobStore) scanList(ctx context.Context, f fetched, estimates []*codec.Co
 	if t.list.Err == nil {
 		t.list.Items = t.records.Info.Len()
 		t.list.Warnings = driverWarnings(t.records.Info)
+		if isMarked(t.records.Info) {
+			t.list.Warnings = append(t.list.Warnings, errDestroying.Error())
+		}
 		t.list.Estimates, t.list.Err = estimate(estimates, t.records.Info, ledgerinfo.Encode)
 	}
 	if f.node.Children > 0 {
@@ -121,6 +137,21 @@ func (s jobStore) scanList(ctx context.Context, f fetched, estimates []*codec.Co
 		}
 	}
 	return t
+}
+
+// scanPending adds what a list has dropped, less what it lists again.
+func (s jobStore) scanPending(ctx context.Context, t *scannedTopic) {
+	p, err := s.readPending(ctx, t.list.Name, nil)
+	if fatal(err) {
+		t.list.Err = err
+	} else if err := cmp.Or(err, p.damage); err != nil {
+		t.list.Problems = append(
+			t.list.Problems,
+			"pending ledgers cannot be read, so their data is never deleted: "+err.Error(),
+		)
+	}
+	due := p.due(nil, t.records.Info)
+	t.list.Pending, t.records.Dropped = len(due), ledgerinfo.Info{}.Put(due...)
 }
 
 // listStateOf says what the error of a read means for a ledger list.

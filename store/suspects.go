@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 
@@ -29,8 +30,8 @@ type Suspect struct {
 // Suspects holds all of BookKeeper's ledgers against all records, and yields those that nothing
 // refers to, by topic. It deletes nothing. The prefix is as for [Table.List], and selects by label.
 //
-// An error comes alone: when BookKeeper's metadata or a part of the tree cannot be read, or
-// Pulsar has left the store.
+// Pending ledgers are among them, and are all that it yields before its error if BookKeeper's metadata
+// cannot be read. It yields none if a part of the tree cannot be read, or Pulsar has left the store.
 func (s *Store) Suspects(ctx context.Context, prefixText string) iter.Seq2[Suspect, error] {
 	return job("orphans", func(out *report[Suspect]) error {
 		p, err := parsePrefix(prefixText)
@@ -53,16 +54,23 @@ func (s jobStore) findSuspects(ctx context.Context) ([]Suspect, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(survey.Err, s.driver.Sync(ctx), s.checkIsLive(ctx)); err != nil {
-		return nil, err
+	if err := cmp.Or(s.driver.Sync(ctx), s.checkIsLive(ctx)); err != nil {
+		return nil, errors.Join(survey.Err, err)
 	}
 	w := walk{s: s}
 	lists := w.lists(ctx)
-	if err := w.err(); err != nil {
+	withPending, err := s.pendingLists(ctx, prefix{})
+	if err := cmp.Or(w.err(), err); err != nil {
 		return nil, err
 	}
-	h := hunt{s: s, survey: survey, borrowed: map[int64]bool{}}
-	first, names, err := h.round(ctx, withOwners(lists, survey, prefix{}))
+	h := hunt{
+		s:           s,
+		survey:      survey,
+		withPending: setOf(withPending),
+		borrowed:    map[int64]bool{},
+		droppedBy:   map[int64]Name{},
+	}
+	first, names, err := h.round(ctx, withOwners(slices.Concat(lists, withPending), survey, prefix{}))
 	ownerless := survey.Ownerless()
 	if err == nil && len(names) > 0 {
 		err = survey.Settle(ctx, asLists(names))
@@ -74,26 +82,32 @@ func (s jobStore) findSuspects(ctx context.Context) ([]Suspect, error) {
 	if err != nil {
 		return nil, err
 	}
-	return h.confirm(first, second, ownerless), nil
+	return h.confirm(first, second, ownerless), survey.Err
 }
 
 // A hunt is one run of Suspects.
 type hunt struct {
-	s        jobStore
-	survey   *cluster.Survey
-	borrowed map[int64]bool // the ledgers that some topic refers to without being their owner
+	s           jobStore
+	survey      *cluster.Survey
+	withPending map[Name]bool
+	borrowed    map[int64]bool // the ledgers that some topic refers to without being their owner
+	droppedBy   map[int64]Name // the lists that have each ledger pending
 }
 
 // round returns the suspects of the named topics, and the names of those that have any.
 func (h hunt) round(ctx context.Context, names []Name) (suspects []cluster.Suspect, having []Name, _ error) {
-	for t := range h.s.scanTopics(ctx, names, nil) {
+	for t := range h.s.scanTopics(ctx, names, topicOptions{withPending: h.withPending}) {
 		if err := t.failure(); err != nil {
 			return nil, nil, err
 		}
 		for _, id := range h.survey.Borrowed(t.records) {
 			h.borrowed[id] = true
 		}
-		if found := h.survey.Suspects(t.records); len(found) > 0 {
+		dropped := h.survey.Dropped(t.records)
+		for _, l := range dropped {
+			h.droppedBy[l.ID] = t.list.Name
+		}
+		if found := append(dropped, h.survey.Suspects(t.records)...); len(found) > 0 {
 			suspects, having = append(suspects, found...), append(having, t.list.Name)
 		}
 	}
@@ -107,6 +121,7 @@ func (h hunt) confirm(first, second, ownerless []cluster.Suspect) (confirmed []S
 		before[s.ID] = s
 	}
 	second = slices.DeleteFunc(second, func(s cluster.Suspect) bool { return before[s.ID].Reason == "" })
+	ownerless = slices.DeleteFunc(ownerless, func(s cluster.Suspect) bool { return h.droppedBy[s.ID] != Name{} })
 	shared := slices.ContainsFunc(second, h.survey.MayBeShared)
 	for _, s := range append(second, ownerless...) {
 		switch earlier := before[s.ID]; {
@@ -120,7 +135,7 @@ func (h hunt) confirm(first, second, ownerless []cluster.Suspect) (confirmed []S
 		}
 		name, _ := h.survey.OwnerOf(s.Ledger).(Name)
 		confirmed = append(confirmed, Suspect{
-			LedgerID: s.ID, Name: name, Holds: s.Holds(),
+			LedgerID: s.ID, Name: cmp.Or(name, h.droppedBy[s.ID]), Holds: s.Holds(),
 			Closed: s.State == cluster.Closed, Entries: s.Entries, Size: s.Size,
 			Proven: s.Proven, Reason: s.Reason,
 		})

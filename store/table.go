@@ -82,6 +82,7 @@ func leaveEncoded[T any]() decoder[T] {
 // Get returns a record and its version, or [ErrNotFound], [ErrCorrupt] or
 // [ErrNewerFormat].
 func (t Table[T]) Get(ctx context.Context, name Name) (T, Version, error) {
+	ctx = t.s.during(ctx, "Table.Get")
 	rec, err := t.get(ctx, name, t.rules.decoder())
 	if err != nil {
 		var none T
@@ -95,6 +96,7 @@ func (t Table[T]) Get(ctx context.Context, name Name) (T, Version, error) {
 // segmented ledger list the bytes are only its manifest. If a file's own
 // checksum shows the bytes damaged, the version comes beside [ErrCorrupt].
 func (t Table[T]) Raw(ctx context.Context, name Name) ([]byte, Version, error) {
+	ctx = t.s.during(ctx, "Table.Raw")
 	rec, err := t.get(ctx, name, leaveEncoded[T]())
 	return rec.node.Data, rec.version, err
 }
@@ -111,6 +113,7 @@ type Stored[T any] struct {
 // GetStored is [Table.Get] and [Table.Raw] in one read. If the record cannot be
 // decoded, its Version and Node come beside the error.
 func (t Table[T]) GetStored(ctx context.Context, name Name) (Stored[T], error) {
+	ctx = t.s.during(ctx, "Table.GetStored")
 	rec, err := t.get(ctx, name, t.rules.decoder())
 	stored := Stored[T]{Version: rec.version, Node: rec.node.Data}
 	if err == nil {
@@ -122,6 +125,7 @@ func (t Table[T]) GetStored(ctx context.Context, name Name) (Stored[T], error) {
 // Create stores a new record. If the name is taken, nothing changes and the
 // error matches [ErrExists].
 func (t Table[T]) Create(ctx context.Context, name Name, value T) (Version, error) {
+	ctx = t.s.during(ctx, "Table.Create")
 	target, err := newTarget(t.rules.kind(), name)
 	if err == nil {
 		err = t.s.checkCreatable(ctx, name)
@@ -136,6 +140,7 @@ func (t Table[T]) Create(ctx context.Context, name Name, value T) (Version, erro
 // Update replaces a record if it is still at version v. If another writer came
 // first, nothing changes and the error matches [ErrConflict].
 func (t Table[T]) Update(ctx context.Context, name Name, value T, v Version) (Version, error) {
+	ctx = t.s.during(ctx, "Table.Update")
 	target, err := targetAt(t.rules.kind(), name, v)
 	if err != nil {
 		return Version{}, named("update", t.rules.kind(), name, err)
@@ -151,6 +156,7 @@ func (t Table[T]) Update(ctx context.Context, name Name, value T, v Version) (Ve
 // which it cannot be opened or changed. If Delete is then interrupted, its error
 // matches [ErrOutcomeUnknown], and calling it again finishes the job.
 func (t Table[T]) Delete(ctx context.Context, name Name, v Version) error {
+	ctx = t.s.during(ctx, "Table.Delete")
 	return t.s.delete(ctx, t.rules.kind(), name, v, t.rules.remove)
 }
 
@@ -162,6 +168,7 @@ func (t Table[T]) Delete(ctx context.Context, name Name, v Version) error {
 // Modify returns the record as it then stands. It never repeats a write whose
 // outcome is unknown.
 func (t Table[T]) Modify(ctx context.Context, name Name, change func(T) (T, error)) (T, Version, error) {
+	ctx = t.s.during(ctx, "Table.Modify")
 	var none T
 	if err := t.s.Sync(ctx); err != nil {
 		return none, Version{}, named("modify", t.rules.kind(), name, err)
@@ -195,7 +202,7 @@ func (t Table[T]) Modify(ctx context.Context, name Name, change func(T) (T, erro
 
 // get reads a record as an operation: the observer is told, and an error names the record.
 func (t Table[T]) get(ctx context.Context, name Name, decode decoder[T]) (record[T], error) {
-	op := t.s.begin("get", t.rules.kind(), name)
+	op := t.s.begin(ctx, "get", t.rules.kind(), name)
 	path, err := name.pathAs(t.rules.kind())
 	if err == nil && !t.listed {
 		err = t.s.checkStored(ctx, name)
@@ -217,7 +224,7 @@ func (t Table[T]) read(ctx context.Context, path string, decode decoder[T]) (rec
 
 // write checks the preconditions of a write that no Owner makes, and then stores the value.
 func (t Table[T]) write(ctx context.Context, target target, value T) (record[T], commit.Verdict) {
-	op := t.s.beginWrite(target)
+	op := t.s.beginWrite(ctx, target)
 	var written record[T]
 	target, verdict := t.rules.check(ctx, target, value)
 	if verdict.Err == nil {

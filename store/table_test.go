@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -217,19 +218,17 @@ func TestCursorsNeedTheirList(t *testing.T) {
 			r.fails(errOf(s.Cursors().Create(r.ctx, bad, cursorAt(1))), store.ErrInvalidName)
 		}
 		for _, count := range []int{2, 100} { // one request, and several
-			stale := must(s.Ledgers().Create(r.ctx, orders, ledgers(1)))
-			v := must(s.Ledgers().Update(r.ctx, orders, ledgers(2), stale))
+			v := must(s.Ledgers().Create(r.ctx, orders, ledgers(1)))
 			for i := range count {
 				must(s.Cursors().Create(r.ctx, orders.Cursor(fmt.Sprint(i)), fixture.NewTopic(1).Cursor(50)))
 			}
 			r.check(!must(codec.Inspect(r.data(orders.Cursor("0").Path()))).Enveloped, "the cursor codec was not used")
 			r.fails(s.Ledgers().Delete(r.ctx, orders, v), store.ErrHasCursors)
-			r.fails(s.DeleteWithCursors(r.ctx, orders, stale), store.ErrConflict)
 			r.check(len(must(s.CursorsOf(r.ctx, orders))) == count, "a refused delete took cursors")
 
 			racing, h := r.hookedStore(store.Options{})
-			h.onCommit(0, func() { must(s.Cursors().Create(r.ctx, orders.Cursor("late"), cursorAt(1))) })
-			r.ok(racing.DeleteWithCursors(r.ctx, orders, v))
+			h.onCommit(2, func() { must(s.Cursors().Create(r.ctx, orders.Cursor("late"), cursorAt(1))) })
+			r.ok(racing.Destroy(r.ctx, orders, keepData))
 			r.check(len(r.below("/managed-ledgers")) == 0, "left %v", r.below("/managed-ledgers"))
 		}
 	})
@@ -296,9 +295,9 @@ func TestObserverAndTimeout(t *testing.T) {
 	r.fails(s.Ledgers().Delete(r.ctx, orders, store.Version{}), store.ErrInvalidVersion)
 	plain, stored := len(must(ledgerinfo.Encode(nil, info, fixture.Plain))), len(r.data(orders.Path()))
 	r.check(len(events) == 3 && events[2].Op == "delete" && events[2].Err != nil, "events: %+v", events)
-	for i, op := range []string{"create", "get"} {
+	for i, op := range []string{"Create", "Get"} {
 		want := store.Event{
-			Op: op, Kind: store.KindLedgers, Name: orders,
+			Op: strings.ToLower(op), Call: "Table." + op, Kind: store.KindLedgers, Name: orders,
 			Duration: events[i].Duration, PlainBytes: plain, StoredBytes: stored,
 		}
 		r.check(events[i] == want && want.Duration > 0, "event %+v, want %+v", events[i], want)

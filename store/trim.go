@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
+	"github.com/ledgermeta/ledgermeta/internal/storage/pending"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/optional"
 	"github.com/ledgermeta/ledgermeta/stream"
@@ -27,6 +27,14 @@ type TrimOptions struct {
 	// DryRun stores nothing, so the plan's ledgers must not be deleted.
 	DryRun bool
 
+	// Delete is given the data that the trim hands out. The trim's commit stores that data as pending,
+	// and the entry is cleared once Delete has returned nil. If Delete fails, so does the call, though the
+	// list has been trimmed.
+	//
+	// Without Delete, the caller must delete [Trimmed].Refs before its next trim of the list through the same
+	// Owner or Store, which clears the entry. A trim through any other hands the data out again.
+	Delete Deleter
+
 	// Live are the mark-delete positions that the broker has in memory, by subscription. Each
 	// takes the place of its subscription's stored cursor, and counts even if there is none. So let no seek
 	// come between copying them and calling Trim. A cursor that an Owner is still storing
@@ -42,10 +50,10 @@ type TrimOptions struct {
 
 // Trimmed is the result of a trim.
 type Trimmed struct {
-	// Plan.Drop are the ledgers that the list no longer has.
+	// Plan.Drop are the ledgers that the list no longer has, and whose data was not known to be deleted.
 	Plan stream.Plan
 
-	// Refs are exactly the data to delete now: the ledgers of Plan.Drop that are still in
+	// Refs are exactly the data to delete now, unless a Deleter has: the ledgers of Plan.Drop that are still in
 	// BookKeeper, and their offloaded objects. An object that a kept ledger shares is left out.
 	Refs []ledgerinfo.Ref
 
@@ -61,6 +69,9 @@ type trimming struct {
 	list    target // at the version that ledgers were read at
 	stream  membership
 	cursors []namedCursor
+
+	pending   pendingData // read after the list, and while it was still at that version
+	handedOut *handedOut
 
 	shadowSource string // "" unless the list is a shadow topic's
 	statedOnly   bool   // the built-in limits do not count
@@ -97,11 +108,11 @@ func hasBuiltInAge(settings stream.Settings) bool {
 	return false
 }
 
-// decide returns the plan. The result's Ledgers and Version are those from before the trim.
-func (t trimming) decide(defaults stream.Config) (Trimmed, error) {
+// decide returns the plan.
+func (t trimming) decide(defaults stream.Config) (stream.Plan, error) {
 	settings, err := t.settings(defaults)
 	if err != nil {
-		return Trimmed{}, err
+		return stream.Plan{}, err
 	}
 	retention := stream.Retention{Now: t.opts.Now, Open: t.opts.Open}
 	if retention.Now.IsZero() {
@@ -109,10 +120,10 @@ func (t trimming) decide(defaults stream.Config) (Trimmed, error) {
 	}
 	if !t.opts.IgnoreCursors {
 		if retention.Cursors, err = t.slowest(); err != nil {
-			return Trimmed{}, err
+			return stream.Plan{}, err
 		}
 	}
-	return Trimmed{Plan: settings.Retain(t.ledgers, retention), Ledgers: t.ledgers, Version: t.list.version()}, nil
+	return settings.Retain(t.ledgers, retention), nil
 }
 
 // slowest returns the first ledger that each subscription needs. A subscription can
@@ -157,30 +168,79 @@ func without(ledgers ledgerinfo.Info, drop []ledgerinfo.Ledger) ledgerinfo.Info 
 	return ledgers.TrimBefore(drop[len(drop)-1].ID + 1)
 }
 
-// unneededRefs returns the data that the dropped ledgers refer to, and no kept ledger does.
-func unneededRefs(dropped []ledgerinfo.Ledger, kept ledgerinfo.Info) (refs []ledgerinfo.Ref) {
-	// Only the object of an offload segment can be shared. Any other is named after its ledger.
-	hasSegments := func(l ledgerinfo.Ledger) bool { return l.Offload.Or(ledgerinfo.Offload{}).SegmentCount() > 0 }
-	mayShare := slices.ContainsFunc(dropped, hasSegments)
-
-	refs = slices.Collect(ledgerinfo.Info{}.Put(dropped...).Refs())
-	if !mayShare {
-		return refs
-	}
-	taken := map[string]bool{} // the objects that are kept, or are among refs already
-	for ref := range kept.Refs() {
-		taken[ref.Object] = true
-	}
-	return slices.DeleteFunc(refs, func(ref ledgerinfo.Ref) bool {
-		wasTaken := taken[ref.Object]
-		taken[ref.Object] = true
-		return wasTaken && ref.Kind == ledgerinfo.RefObject
-	})
+// A storedTrim is a trim whose list is stored, and whose data is yet to be handed out.
+type storedTrim struct {
+	Trimmed
+	trimming
+	entries []pending.Entry // that hold its data
 }
 
-// Trim applies retention to a ledger list that no broker owns, and returns the ledgers
-// to delete only once the shorter list is known to be stored. With any error,
-// [ErrOutcomeUnknown] included, it returns none.
+// storeTrim carries a plan out through write, and clears the pending nodes that are garbage.
+// The result's Version is the one from before.
+func (s *Store) storeTrim(
+	ctx context.Context, t trimming, plan stream.Plan, write listWriter,
+) (storedTrim, commit.Verdict) {
+	if t.pending.damage != nil {
+		s.log.WarnContext(
+			ctx,
+			"pending ledgers cannot be read",
+			"list",
+			t.list.name.String(),
+			"error",
+			t.pending.damage,
+		)
+	}
+	dropped := plan.Drop
+	kept := without(t.ledgers, dropped)
+	plan.Drop = t.pending.due(dropped, kept)
+	result := storedTrim{trimming: t, entries: t.pending.entries}
+	result.Trimmed = Trimmed{
+		Plan:    plan,
+		Refs:    unneededRefs(plan.Drop, kept),
+		Ledgers: t.ledgers,
+		Version: t.list.version(),
+	}
+	switch {
+	case t.opts.DryRun:
+		return result, commit.Verdict{}
+	case len(dropped) == 0:
+		// If this fails, the next trim finds the same garbage.
+		s.deleteNodes(ctx, commit.Support(t.list.CheckOp()), t.pending.garbage)
+		return result, commit.Verdict{}
+	}
+	t.list.With = commit.Tidying(pending.Deletes(t.pending.garbage)...)
+	if !commit.Modest(s.driver, t.list.With) {
+		s.deleteNodes(ctx, commit.Support(t.list.CheckOp()), t.pending.garbage)
+		t.list.With = nil
+	}
+	entry, verdict := s.writeDropping(ctx, t.list, kept, dropped, write)
+	result.Ledgers, result.entries = kept, append(result.entries, entry...)
+	return result, verdict
+}
+
+// handOut gives a trim's data to its Deleter, or else to its caller.
+func (s *Store) handOut(ctx context.Context, t storedTrim) (Trimmed, error) {
+	name, del := t.list.name, t.opts.Delete
+	if t.opts.DryRun {
+		return t.Trimmed, nil
+	}
+	if del != nil && len(t.Refs) > 0 {
+		if err := del(ctx, name, t.Refs); err != nil {
+			return Trimmed{}, named("trim", KindLedgers, name, fmt.Errorf("its dropped data stays pending: %w", err))
+		}
+	}
+	// An entry that is not cleared now is garbage for the next trim, as are those that this one may have missed.
+	done := t.pending.done
+	if del == nil || s.deleteNodes(ctx, nil, nodesOf(t.entries)).Err != nil {
+		for _, entry := range t.entries {
+			done = append(done, entry.ID)
+		}
+	}
+	t.handedOut.set(name, done)
+	return t.Trimmed, nil
+}
+
+// Trim applies retention to a ledger list that no broker owns, and hands out data as [Owner.Trim] does.
 //
 // It writes the list, and so fences any owner. A broker uses [Owner.Trim] instead.
 //
@@ -199,12 +259,13 @@ func unneededRefs(dropped []ledgerinfo.Ledger, kept ledgerinfo.Info) (refs []led
 // be read or has no position.
 func (s *Store) Trim(ctx context.Context, ledgers Name, opts TrimOptions) (Trimmed, error) {
 	var (
-		result     Trimmed
+		result     storedTrim
 		overtaken  int   // attempts that found something changed
 		lastChange error // which says what
 	)
+	within := s.during(ctx, "Store.Trim")
 	verdict := commit.Retry(ctx, func() (verdict commit.Verdict) {
-		result, verdict = s.trim(ctx, ledgers, opts)
+		result, verdict = s.trim(within, ledgers, opts)
 		verdict = verdict.StaleIfChanged()
 		if verdict.Outcome == commit.Stale {
 			overtaken++
@@ -220,28 +281,29 @@ func (s *Store) Trim(ctx context.Context, ledgers Name, opts TrimOptions) (Trimm
 	if err != nil {
 		return Trimmed{}, named("trim", KindLedgers, ledgers, err)
 	}
-	return result, nil
+	return s.handOut(ctx, result)
 }
 
 const leaveItToTheOwner = "let the topic's owner trim it, which checks no cursor"
 
 // trim is one attempt of Trim.
-func (s *Store) trim(ctx context.Context, name Name, opts TrimOptions) (Trimmed, commit.Verdict) {
+func (s *Store) trim(ctx context.Context, name Name, opts TrimOptions) (storedTrim, commit.Verdict) {
 	t, err := s.readForTrim(ctx, name, opts)
+	var plan stream.Plan
+	if err == nil {
+		plan, err = t.decide(s.defaults)
+	}
+	if err == nil {
+		t.pending, err = s.readPending(ctx, name, s.handedOut.of(name))
+	}
 	if err != nil {
-		return Trimmed{}, commit.Fail(err)
+		return storedTrim{}, commit.Fail(err)
 	}
-	result, err := t.decide(s.defaults)
-	if err != nil {
-		return Trimmed{}, commit.Fail(err)
-	}
-	if len(result.Plan.Drop) == 0 {
-		return result, commit.Verdict{}
-	}
-	kept := without(t.ledgers, result.Plan.Drop)
-	result.Refs = unneededRefs(result.Plan.Drop, kept)
-	if opts.DryRun {
-		return result, commit.Verdict{}
+	// An entry that is newer than the list would seem to hold ledgers that have been put back.
+	if len(t.pending.entries) > 0 {
+		if _, verdict := t.list.Read(ctx, s.driver); verdict.Err != nil {
+			return storedTrim{}, verdict
+		}
 	}
 
 	t.list.Guards = t.stream.guards()
@@ -250,9 +312,13 @@ func (s *Store) trim(ctx context.Context, name Name, opts TrimOptions) (Trimmed,
 			t.list.Guards = append(t.list.Guards, backend.Op{Kind: backend.Check, Path: c.name.Path(), Stamp: c.stamp})
 		}
 	}
-	result.Ledgers = kept
-	written, verdict := s.Ledgers().write(ctx, t.list, result.Ledgers)
-	result.Version = written.version
+	version := t.list.version()
+	result, verdict := s.storeTrim(ctx, t, plan, func(list target, kept ledgerinfo.Info) commit.Verdict {
+		written, verdict := s.Ledgers().write(ctx, list, kept)
+		version = written.version
+		return verdict
+	})
+	result.Version = version
 	if errors.Is(verdict.Err, errNoRoomForGuards) && len(t.cursors) > 0 {
 		verdict.Err = fmt.Errorf("too many cursors (%d): %w; %s", len(t.cursors), verdict.Err, leaveItToTheOwner)
 	}
@@ -263,7 +329,7 @@ func (s *Store) trim(ctx context.Context, name Name, opts TrimOptions) (Trimmed,
 // created again after that, so is the list, and the commit fails. So no list is trimmed by
 // another stream's settings.
 func (s *Store) readForTrim(ctx context.Context, name Name, opts TrimOptions) (trimming, error) {
-	t := trimming{opts: opts, statedOnly: true}
+	t := trimming{opts: opts, statedOnly: true, handedOut: s.handedOut}
 	// A lagging server could leave a new cursor out, and the commit checks only those that were read.
 	if err := s.Sync(ctx); err != nil {
 		return t, err

@@ -30,6 +30,7 @@ type State[T any] struct {
 // the loop does. What ends it is yielded last: the end of ctx, or a failure that
 // waiting cannot mend, such as [ErrClosed] or [ErrPermission].
 func (t Table[T]) Watch(ctx context.Context, name Name) iter.Seq2[State[T], error] {
+	ctx = t.s.during(ctx, "Table.Watch")
 	return func(yield func(State[T], error) bool) {
 		w := watcher[T]{table: t, name: name, decode: t.rules.decoder(), yield: yield}
 		if err := w.run(ctx); err != nil {
@@ -68,7 +69,7 @@ func (w *watcher[T]) run(ctx context.Context) error {
 func (w *watcher[T]) step(ctx context.Context, path string) error {
 	// Listening before reading leaves no moment in which to miss a change.
 	changed := make(chan struct{})
-	stop, err := w.table.s.driver.Watch(ctx, path, func() { close(changed) })
+	stop, err := w.table.s.driver.Watch(ctx, path, func(bool) { close(changed) })
 	if err != nil {
 		return err
 	}
@@ -128,6 +129,7 @@ type StreamState struct {
 // A stream that cannot be decoded is yielded as an error beside its name, and the
 // watch goes on if the loop does. What ends the watch is yielded last, with no name.
 func (s *Store) WatchStreams(ctx context.Context, prefix string) iter.Seq2[StreamState, error] {
+	ctx = s.during(ctx, "Store.WatchStreams")
 	return func(yield func(StreamState, error) bool) {
 		w := &streamsWatcher{s: s, yield: yield, nodes: map[string]*watchedNode{}, dirty: newDirtySet()}
 		if err := w.run(ctx, prefix); err != nil {
@@ -231,7 +233,7 @@ func (w *streamsWatcher) step(ctx context.Context) (failure error) {
 // read listens before it reads, which leaves no moment in which to miss a change.
 func (w *streamsWatcher) read(ctx context.Context, path string) *nodeReading {
 	w.nodes[path].stop()
-	notify := func() { w.dirty.add(path) }
+	notify := func(bool) { w.dirty.add(path) }
 	r := new(nodeReading)
 	name, isStream := streamAt(path)
 	if isStream {

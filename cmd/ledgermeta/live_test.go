@@ -74,7 +74,7 @@ func TestWatch(t *testing.T) {
 	lines.await(`"error":".*corrupt record`)
 
 	start(t, "--store", r.direct, "rm", "new", "--with-cursors", "--apply").exits(0)
-	table.await(`corrupt record.*\n.*does not exist\n`)
+	table.await(`(?s)corrupt record.*does not exist\n`)
 	for _, p := range []*process{table, lines, text} {
 		p.interrupt()
 		p.exits(0)

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"testing"
@@ -73,7 +74,7 @@ func TestDryRunWhoseOutputFailsExitsWith1(t *testing.T) {
 	p.start().exits(1, "no space left")
 }
 
-func TestUnknownOutcomeStillNamesTheLedgers(t *testing.T) {
+func TestUnknownOutcomeLosesNoLedger(t *testing.T) {
 	for _, args := range [][]string{{"trim", "a"}, {"rm", "a"}, {"stream", "rm", "a"}} {
 		t.Run(args[0], func(t *testing.T) {
 			r := newTestStore(t)
@@ -84,7 +85,16 @@ func TestUnknownOutcomeStillNamesTheLedgers(t *testing.T) {
 			p := start(t, append(args, "--apply", "--store", r.proxied, "--timeout", "3s")...)
 			trap.Wait(t)
 			r.Refuse()
-			p.exits(3, "keep this", "7f2fc3e9-dacc-4ecd-bf18-9b97022158d3")
+			p.exits(3)
+
+			// The commit has landed, so a second run finds its ledgers pending.
+			again := start(t, append(args, "--apply", "--store", r.direct)...)
+			again.exits(0, "appending the data to delete")
+			journal, err := os.ReadFile(filepath.Join(again.Dir, "ledgermeta-dropped.jsonl"))
+			check(t, err)
+			if !bytes.Contains(journal, []byte("7f2fc3e9-dacc-4ecd-bf18-9b97022158d3")) {
+				t.Errorf("the file has:\n%s", journal)
+			}
 		})
 	}
 }

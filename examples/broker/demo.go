@@ -91,12 +91,11 @@ func (d *demo) run(ctx context.Context) (err error) {
 }
 
 func (d *demo) cleanUp(ctx context.Context, s *store.Store) error {
-	_, version, err := s.Streams().Get(ctx, d.name)
-	if err != nil {
-		return err
-	}
-	return s.Streams().Delete(ctx, d.name, version)
+	return s.Destroy(ctx, d.name, deleteData)
 }
+
+// deleteData is where a real broker deletes ledgers and offloaded objects. This example's ledgers have no data.
+func deleteData(context.Context, store.Name, []ledgerinfo.Ref) error { return nil }
 
 // connect opens the store, as a broker does when it starts.
 func (d *demo) connect(ctx context.Context) (*store.Store, error) {

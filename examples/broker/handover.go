@@ -58,12 +58,11 @@ func (d *demo) trim(ctx context.Context, s *store.Store, p *partition) error {
 
 	stop := consumeInBackground(ctx, p)
 	start := time.Now()
-	trimmed, err := p.owner.Trim(ctx, store.TrimOptions{})
+	trimmed, err := p.owner.Trim(ctx, store.TrimOptions{Delete: deleteData})
 	took := time.Since(start)
 	if err := errors.Join(err, stop()); err != nil {
 		return err
 	}
-	// A real broker would now delete the data of the ledgers in Plan.Drop.
 	d.report(fmt.Sprintf("trim beside %d live cursors", subscriptions), d.last.StoredBytes, took)
 	fmt.Fprintf(d.out, "    dropped %d ledgers by %s; %s holds back more\n",
 		len(trimmed.Plan.Drop), trimmed.Plan.Rule, trimmed.Plan.HeldBy)

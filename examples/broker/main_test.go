@@ -64,10 +64,10 @@ func TestRolloverCanBeRepeatedAfterAnUnknownOutcome(t *testing.T) {
 
 		backend.FailNextWrite(fault)
 		full := stream.Usage{LedgerID: 1, Entries: 100}
-		if err := p.rollover(t.Context(), full, 2); !errors.Is(err, store.ErrOutcomeUnknown) {
+		if err := p.owner.Roll(t.Context(), full, 2); !errors.Is(err, store.ErrOutcomeUnknown) {
 			t.Fatal(err)
 		}
-		must(p.rollover(t.Context(), full, 2))
+		must(p.owner.Roll(t.Context(), full, 2))
 		if info := p.owner.Ledgers(); info.Len() != 2 || info.Totals().Entries != 100 {
 			t.Errorf("fault %d left %v with %d entries", fault, info, info.Totals().Entries)
 		}

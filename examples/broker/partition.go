@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
@@ -20,27 +19,11 @@ func acquire(ctx context.Context, s *store.Store, ledgers store.Name) (*partitio
 	return &partition{owner}, err
 }
 
-// rollover closes a ledger with what it holds, and opens the next.
-//
-// The change names both ledgers, so it is idempotent. After store.ErrOutcomeUnknown the
-// list may already say that the ledger is closed. A broker must then append to neither
-// ledger, and retry rollover until it succeeds.
-func (p *partition) rollover(ctx context.Context, full stream.Usage, nextID int64) error {
-	now := time.Now()
-	return p.owner.Update(ctx, func(info ledgerinfo.Info) (ledgerinfo.Info, error) {
-		l, ok := info.Find(full.LedgerID)
-		if !ok {
-			return info, fmt.Errorf("ledger %d is not in the list", full.LedgerID)
-		}
-		return info.Put(closed(l, full.Entries, full.Size, now), opened(nextID)), nil
-	})
-}
-
 // fillAndRoll simulates a broker that fills the open ledger and then rolls it over.
 func (p *partition) fillAndRoll(ctx context.Context) error {
 	open, _ := p.owner.Ledgers().Last()
 	entries, size := traffic()
-	return p.rollover(ctx, stream.Usage{LedgerID: open.ID, Entries: entries, Size: size}, open.ID+1)
+	return p.owner.Roll(ctx, stream.Usage{LedgerID: open.ID, Entries: entries, Size: size}, open.ID+1)
 }
 
 func opened(id int64) ledgerinfo.Ledger {

@@ -171,6 +171,7 @@ func (e *examination) checkUnlisted() {
 	for _, l := range e.withRole(e.List, roleMessages) {
 		switch standing := e.standingOf(e.Records, l); {
 		case l.isEmpty() || l.stranded: // listing it would give a consumer nothing
+		case e.hasDropped(l):
 		case e.State != ListSound:
 			e.add(flawListLost, l.ID)
 		case standing == newer:

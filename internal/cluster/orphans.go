@@ -28,7 +28,7 @@ func (s *Survey) Suspects(r Records) (suspects []Suspect) {
 		needed[id] = true
 	}
 	for l := range s.LabelledFor(r.List) {
-		if !needed[l.ID] {
+		if !needed[l.ID] && !r.hasDropped(l) {
 			proven, reason := s.judge(r, l)
 			suspects = append(suspects, Suspect{l, proven, reason})
 		}

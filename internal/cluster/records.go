@@ -13,10 +13,11 @@ import (
 
 // Records are a topic's ledger list and cursors, as they were read.
 type Records struct {
-	List  List
-	State ListState
-	Born  time.Time       // when the list's node was created; zero if that is not known
-	Info  ledgerinfo.Info // of a damaged list, what could be read
+	List    List
+	State   ListState
+	Born    time.Time       // when the list's node was created; zero if that is not known
+	Info    ledgerinfo.Info // of a damaged list, what could be read
+	Dropped ledgerinfo.Info // the ledgers that a trim has taken out of it, and that are pending
 
 	Cursors       map[string]ledgerinfo.Cursor // those that could be read, by their node's name
 	CursorsUnread bool                         // whether there may be others

@@ -139,15 +139,20 @@ func (d *driver) Commit(ctx context.Context, ops []backend.Op) ([]backend.Stamp,
 	return d.writes.Commit(ctx, ops)
 }
 
-func (d *driver) Watch(ctx context.Context, path string, notify func()) (stop func(), err error) {
+func (d *driver) Watch(ctx context.Context, path string, notify func(changed bool)) (stop func(), err error) {
 	return d.listen(ctx, &d.listeners, path, notify)
 }
 
-func (d *driver) WatchChildren(ctx context.Context, path string, notify func()) (stop func(), err error) {
+func (d *driver) WatchChildren(ctx context.Context, path string, notify func(changed bool)) (stop func(), err error) {
 	return d.listen(ctx, &d.childListeners, path, notify)
 }
 
-func (d *driver) listen(ctx context.Context, ls *backend.Listeners, path string, notify func()) (func(), error) {
+func (d *driver) listen(
+	ctx context.Context,
+	ls *backend.Listeners,
+	path string,
+	notify func(changed bool),
+) (func(), error) {
 	if err := backend.CheckPath(path); err != nil {
 		return nil, err
 	}
@@ -173,3 +178,6 @@ func (d *driver) Close() (err error) {
 	})
 	return err
 }
+
+// Forget has nothing to free.
+func (*driver) Forget([]string) {}

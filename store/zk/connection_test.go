@@ -130,7 +130,7 @@ func TestCallsEndWithTheirContexts(t *testing.T) {
 			func(ctx context.Context) error { _, err := d.Get(ctx, "/a"); return err },
 			func(ctx context.Context) error { _, err := d.Stat(ctx, "/a"); return err },
 			func(ctx context.Context) error { _, err := d.Children(ctx, "/a"); return err },
-			func(ctx context.Context) error { _, err := d.Watch(ctx, "/a", func() {}); return err },
+			func(ctx context.Context) error { _, err := d.Watch(ctx, "/a", func(bool) {}); return err },
 			func(ctx context.Context) error {
 				_, err := d.Commit(ctx, []backend.Op{bt.Delete("/a", stamp)})
 				return err

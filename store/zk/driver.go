@@ -123,14 +123,19 @@ func (d *driver) Children(ctx context.Context, path string) ([]string, error) {
 	})
 }
 
-func (d *driver) Watch(ctx context.Context, path string, notify func()) (stop func(), err error) {
-	notify = sync.OnceFunc(notify) // each session that is tried may call notify
+func (d *driver) Watch(ctx context.Context, path string, notify func(changed bool)) (stop func(), err error) {
+	notify = onlyOnce(notify) // each session that is tried may call notify
 	return readPath(ctx, d, path, func(s *session) (func(), error) { return s.Watch(ctx, path, notify) })
 }
 
-func (d *driver) WatchChildren(ctx context.Context, path string, notify func()) (stop func(), err error) {
-	notify = sync.OnceFunc(notify)
+func (d *driver) WatchChildren(ctx context.Context, path string, notify func(changed bool)) (stop func(), err error) {
+	notify = onlyOnce(notify)
 	return readPath(ctx, d, path, func(s *session) (func(), error) { return s.watchChildren(ctx, path, notify) })
+}
+
+func onlyOnce(notify func(changed bool)) func(bool) {
+	var once sync.Once
+	return func(changed bool) { once.Do(func() { notify(changed) }) }
 }
 
 func (d *driver) Sync(ctx context.Context) error {

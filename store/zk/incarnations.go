@@ -22,6 +22,10 @@ import (
 type incarnations struct {
 	mu     sync.Mutex
 	byPath map[string]*incarnation
+
+	// abandoned has the nodes that nobody needs any more. The library cannot remove their watches,
+	// so the session is renewed once there are many.
+	abandoned map[string]bool
 }
 
 // An incarnation is an entry of the cache. It is added before its watch is requested, so that
@@ -103,19 +107,43 @@ func (in *incarnations) add(path string) *incarnation {
 	if in.byPath == nil {
 		in.byPath = make(map[string]*incarnation)
 	}
+	delete(in.abandoned, path)
 	entry := new(incarnation)
 	in.byPath[path] = entry
 	return entry
 }
 
+// forget is for a node that has no watch any more.
 func (in *incarnations) forget(path string) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	delete(in.byPath, path)
+	delete(in.abandoned, path)
 }
 
-func (in *incarnations) len() int {
+// abandon is for nodes whose watches stay.
+func (in *incarnations) abandon(paths []string) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return len(in.byPath)
+	if in.abandoned == nil {
+		in.abandoned = make(map[string]bool)
+	}
+	for _, path := range paths {
+		if in.byPath[path] != nil {
+			delete(in.byPath, path)
+			in.abandoned[path] = true
+		}
+	}
+}
+
+func (in *incarnations) count() (used, unused int) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return len(in.byPath), len(in.abandoned)
+}
+
+func (d *driver) Forget(paths []string) {
+	if s := d.client.Current(); s != nil {
+		s.Handler.(*session).incarnations.abandon(paths)
+	}
 }

@@ -180,7 +180,7 @@ func TestSessionIsRenewedToShedWatches(t *testing.T) {
 	first, kept := currentSession(t, r.d), r.follow("last")
 	stamp := bt.Commit(t, r.d, bt.Create("/counter", ""))[0]
 	for n := 0; currentSession(t, r.d) == first; n++ {
-		stop, err := r.d.Watch(t.Context(), fmt.Sprint("/", n), func() {})
+		stop, err := r.d.Watch(t.Context(), fmt.Sprint("/", n), func(bool) {})
 		bt.Must(t, err)
 		stop()
 		if n > maxUnusedWatches {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ledgermeta/ledgermeta/internal/errs"
+	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/batch"
 	"github.com/ledgermeta/ledgermeta/internal/storage/zksize"
@@ -83,6 +84,7 @@ func (d *driver) prepare(ctx context.Context, writes []*batch.Write) (*multi, er
 	if err != nil {
 		return nil, err
 	}
+	d.makeParentsFirst(ctx, s, writes)
 	m := &multi{session: s, sizer: d.Sizer}
 	if m.acls, err = d.findACLs(ctx, s, writes); err != nil {
 		return nil, err
@@ -209,6 +211,20 @@ func (d *driver) makeParents(ctx context.Context, s *session, w *batch.Write, fi
 		return
 	}
 	noteVanished(w)
+}
+
+// makeParentsFirst spares a batch the refusal that would show a directory to be missing.
+// If it fails, that refusal follows, and makeParents reports the cause.
+func (d *driver) makeParentsFirst(ctx context.Context, s *session, writes []*batch.Write) {
+	var dirs []string
+	for _, w := range writes {
+		for i, op := range w.Ops {
+			if op.ParentsFirst && w.Wanted() && backend.MakesParents(w.Ops, i) {
+				dirs = append(dirs, backend.Parent(op.Path))
+			}
+		}
+	}
+	_ = parallel.Do(len(dirs), maxParallelReads, func(i int) error { return d.dirs.ensure(ctx, s, dirs[i]) })
 }
 
 // noteVanished counts a try of w that lacked a directory or its receipt, and fails w after maxVanished of them.

@@ -36,7 +36,7 @@ func (s *session) OnEvent(kind zk.EventType, path string) {
 }
 
 // Watches returns how many nodes the session watches for deletion.
-func (s *session) Watches() int { return s.incarnations.len() }
+func (s *session) Watches() (used, unused int) { return s.incarnations.count() }
 
 // session waits for a live session.
 func (d *driver) session(ctx context.Context) (*session, error) {
@@ -109,7 +109,7 @@ func (s *session) noteRead(path string, stat *zk.Stat, err error) error {
 }
 
 // watchChildren watches the list of a node's children, or the node's creation while it is missing.
-func (s *session) watchChildren(ctx context.Context, path string, notify func()) (stop func(), err error) {
+func (s *session) watchChildren(ctx context.Context, path string, notify func(changed bool)) (stop func(), err error) {
 	for {
 		stop, err := s.WatchChildren(ctx, path, notify)
 		if !errors.Is(err, errs.NotFound) {

@@ -15,7 +15,7 @@ func (r *rig) follow(want string) <-chan error {
 	go func() {
 		for {
 			changed := make(chan struct{})
-			_, err := r.d.Watch(r.Context(), "/a", func() { close(changed) })
+			_, err := r.d.Watch(r.Context(), "/a", func(bool) { close(changed) })
 			if node, _ := r.d.Get(r.Context(), "/a"); err != nil || string(node.Data) == want {
 				done <- err
 				return

@@ -35,18 +35,23 @@ type Driver interface {
 	Sync(ctx context.Context) error
 
 	// Watch calls notify once the node, which need not exist, is created, set or
-	// deleted after this call. notify may also be called spuriously, and is called by Close.
+	// deleted after this call. It does so before a commit of this Driver that made the change returns.
+	// notify may also be called with false, when the node need not have changed, as it is by Close.
 	// It is called at most once, and never after stop has returned. notify must
 	// not block or use the Driver. The context bounds only Watch itself.
-	Watch(ctx context.Context, path string, notify func()) (stop func(), err error)
+	Watch(ctx context.Context, path string, notify func(changed bool)) (stop func(), err error)
 
 	// WatchChildren is Watch for the list of a node's children, which is empty while
 	// the node does not exist.
-	WatchChildren(ctx context.Context, path string, notify func()) (stop func(), err error)
+	WatchChildren(ctx context.Context, path string, notify func(changed bool)) (stop func(), err error)
 
 	// SharedWithPulsar reports whether a Pulsar cluster keeps nodes of its own in the
 	// tree. Every write asks, so the answer usually takes no I/O.
 	SharedWithPulsar(ctx context.Context) (bool, error)
+
+	// Forget says that no further op on these nodes is likely, so that a backend can free
+	// what it keeps to make the next one quicker. It does no I/O.
+	Forget(paths []string)
 
 	// Size returns the size of a commit of ops, in bytes. It does no I/O.
 	Size(ops []Op) int

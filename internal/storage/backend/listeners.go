@@ -13,10 +13,10 @@ type Listeners struct {
 	peak   int // of len(byPath)
 }
 
-type listener struct{ notify func() }
+type listener struct{ notify func(changed bool) }
 
 // Add arranges for notify to be called once, when path fires, unless stop is called first.
-func (ls *Listeners) Add(path string, notify func()) (stop func()) {
+func (ls *Listeners) Add(path string, notify func(changed bool)) (stop func()) {
 	l := &listener{notify}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
@@ -45,18 +45,18 @@ func (ls *Listeners) Fire(path string) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	for l := range ls.byPath[path] {
-		l.notify()
+		l.notify(true)
 	}
 	ls.forget(path)
 }
 
-// FireAll is Fire for every path.
+// FireAll is Fire for every path, whose nodes need not have changed.
 func (ls *Listeners) FireAll() {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	for _, listeners := range ls.byPath {
 		for l := range listeners {
-			l.notify()
+			l.notify(false)
 		}
 	}
 	ls.byPath, ls.peak = nil, 0

@@ -35,6 +35,9 @@ type Op struct {
 	// None is made at or below a node that an earlier step creates or deletes.
 	Parents bool
 
+	// ParentsFirst says that those ancestors are probably missing, so that a backend need not try without them.
+	ParentsFirst bool
+
 	// Deferrable marks a high-volume write, such as that of a cursor. Commits that have
 	// no deferrable op do not wait behind commits that have one.
 	Deferrable bool

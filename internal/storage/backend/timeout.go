@@ -37,13 +37,13 @@ func (d *timedDriver) Children(ctx context.Context, path string) ([]string, erro
 	return timed(ctx, d, d.Driver.Children, path)
 }
 
-func (d *timedDriver) Watch(ctx context.Context, path string, notify func()) (func(), error) {
+func (d *timedDriver) Watch(ctx context.Context, path string, notify func(changed bool)) (func(), error) {
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
 	return d.Driver.Watch(ctx, path, notify)
 }
 
-func (d *timedDriver) WatchChildren(ctx context.Context, path string, notify func()) (func(), error) {
+func (d *timedDriver) WatchChildren(ctx context.Context, path string, notify func(changed bool)) (func(), error) {
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
 	return d.Driver.WatchChildren(ctx, path, notify)

@@ -81,13 +81,16 @@ type Target struct {
 	// Guards are checks of other nodes. They go with every commit of the write,
 	// so nothing of it lands once one of them has failed.
 	Guards []backend.Op
+
+	// With are further steps for the one commit that stores the node.
+	With []Step
 }
 
 // Creates reports whether the node must not exist yet.
 func (t Target) Creates() bool { return t.Stamp == backend.Stamp{} }
 
 // Put returns the steps that create or replace the node.
-func (t Target) Put(data []byte) []Step { return t.guarded(t.PutOp(data)) }
+func (t Target) Put(data []byte) []Step { return append(t.guarded(t.PutOp(data)), t.With...) }
 
 // PutOp returns the op of Put alone, for a node in another role.
 func (t Target) PutOp(data []byte) backend.Op {

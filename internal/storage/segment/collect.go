@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,4 +121,29 @@ func (s Store) Sweep(ctx context.Context, dir string) {
 	if verdict.Err != nil {
 		s.Log.WarnContext(ctx, "unused segments are left for gc", "directory", dir, "error", verdict.Err)
 	}
+}
+
+// DirectoryFor returns the directory in which the record at path, whose node has the given data, has or
+// would get its segments.
+func DirectoryFor(path string, data []byte) string {
+	return cmp.Or(DirectoryOf(data), dirPath(usualDir(path)))
+}
+
+// Tidy sweeps what interrupted writes have left of the record at path, whose node has the given data.
+// If there is nothing, that takes one read, or two for a record whose directory is not the usual one.
+func (s Store) Tidy(ctx context.Context, path string, data []byte) error {
+	listed := map[string]int{dirPath(usualDir(path)): -1} // an unused directory is garbage even if it is empty
+	if m, _ := list.ParseManifest(data); m != nil {
+		listed[dirPath(m.Dir)] = len(m.Segments)
+	}
+	for dir, segments := range listed {
+		stat, err := s.Driver.Stat(ctx, dir)
+		if err != nil && !errors.Is(err, errs.NotFound) {
+			return err
+		}
+		if stat.Exists() && stat.Children > segments {
+			s.Sweep(ctx, dir)
+		}
+	}
+	return nil
 }

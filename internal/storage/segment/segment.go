@@ -1,6 +1,6 @@
 // Package segment keeps a ledger list that is too large for one node.
 //
-// Such a list is a head at the record's usual path, and a randomly named
+// Such a list is a head at the record's usual path, and a
 // directory. The directory's data is the head's path, and its children are
 // segments, which never change. The head lists the segments that make up the
 // list, so replacing the head is what changes the list, in one atomic step.
@@ -40,6 +40,7 @@ package segment
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
 	"strings"
@@ -99,6 +100,14 @@ func DirectoryOf(record []byte) string {
 		return ""
 	}
 	return dirPath(m.Dir)
+}
+
+// usualDir returns the directory that a write makes for the record at path. It follows from the path, so
+// that what a crash has left there can be found without a search. A head may name any other.
+func usualDir(path string) (dir list.DirID) {
+	sum := sha256.Sum256([]byte(path))
+	copy(dir[:], sum[:])
+	return dir
 }
 
 func dirPath(dir list.DirID) string { return root + "/" + hex.EncodeToString(dir[:]) }

@@ -24,7 +24,12 @@ func (s Store) Write(ctx context.Context, head Head, split *list.Split) (Written
 		}
 		p = plan{head: head, old: old, dir: old}
 		if !old.exists() {
-			rand.Read(p.dir.id[:])
+			// An interrupted write may have left the directory. Its stamp then moves with this commit.
+			p.dir.id, p.adopts = usualDir(head.Path), true
+			var err error
+			if p.dir.stamp, err = backend.StampAt(ctx, s.Driver, p.dir.path()); err != nil {
+				return commit.Fail(err)
+			}
 		}
 		if err := s.place(ctx, &p, split.Segments); err != nil {
 			return commit.Fail(err)

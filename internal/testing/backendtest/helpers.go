@@ -96,7 +96,7 @@ func Must(t testing.TB, err error) {
 func Changed(t testing.TB, d backend.Driver, path string) <-chan struct{} {
 	t.Helper()
 	changed := make(chan struct{})
-	_, err := d.Watch(t.Context(), path, func() { close(changed) })
+	_, err := d.Watch(t.Context(), path, func(bool) { close(changed) })
 	Must(t, err)
 	return changed
 }

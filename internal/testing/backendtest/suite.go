@@ -372,7 +372,7 @@ func testChanged(t *testing.T, d backend.Driver) {
 func testChildrenChanged(t *testing.T, d backend.Driver) {
 	watch := func() <-chan struct{} {
 		changed := make(chan struct{})
-		_, err := d.WatchChildren(t.Context(), "/dir", func() { close(changed) })
+		_, err := d.WatchChildren(t.Context(), "/dir", func(bool) { close(changed) })
 		Must(t, err)
 		return changed
 	}
@@ -395,7 +395,7 @@ func testChildrenChanged(t *testing.T, d backend.Driver) {
 func testStoppedWatches(t *testing.T, d backend.Driver) {
 	first := Changed(t, d, "/a")
 	for range 10000 {
-		stop, err := d.Watch(t.Context(), "/a", func() { t.Error("a watch was notified after it was stopped") })
+		stop, err := d.Watch(t.Context(), "/a", func(bool) { t.Error("a watch was notified after it was stopped") })
 		Must(t, err)
 		stop()
 	}
@@ -408,8 +408,8 @@ func EveryCall(ctx context.Context, d backend.Driver) []error {
 	_, get := d.Get(ctx, "/")
 	_, stat := d.Stat(ctx, "/")
 	_, children := d.Children(ctx, "/")
-	_, watch := d.Watch(ctx, "/", func() {})
-	_, watchChildren := d.WatchChildren(ctx, "/", func() {})
+	_, watch := d.Watch(ctx, "/", func(bool) {})
+	_, watchChildren := d.WatchChildren(ctx, "/", func(bool) {})
 	_, commit := d.Commit(ctx, []backend.Op{Create("/never", "")})
 	return []error{get, stat, children, watch, watchChildren, commit, d.Sync(ctx)}
 }

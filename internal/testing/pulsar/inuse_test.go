@@ -1,6 +1,8 @@
 package pulsar
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,7 +58,9 @@ func testWritesToALoadedTopicAreRefused(t *topic) {
 	t.exits(0, fmt.Sprint("remove-ledgers TOPIC ", first), "--apply would be refused")
 	_, err := t.store.Acquire(t.ctx, t.name)
 	t.fails(err, store.ErrInUse)
-	t.fails(t.store.DeleteWithCursors(t.ctx, t.name, before), store.ErrInUse)
+	t.fails(t.store.Destroy(t.ctx, t.name, func(context.Context, store.Name, []ledgerinfo.Ref) error {
+		return errors.New("the data of a loaded topic was offered")
+	}), store.ErrInUse)
 	if _, after := t.list(); after != before {
 		t.Fatal("the list was written")
 	}

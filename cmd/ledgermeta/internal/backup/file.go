@@ -20,11 +20,16 @@ func writeFile(path, label, extension string, data []byte) (string, error) {
 		// A bare record that is cut short can still be valid, so leave none.
 		return "", errors.Join(err, os.Remove(f.Name()))
 	}
-	if dir, err := os.Open(filepath.Dir(f.Name())); err == nil {
+	syncFolderOf(f.Name())
+	return filepath.Clean(f.Name()), nil
+}
+
+// syncFolderOf makes the name of a new file durable.
+func syncFolderOf(path string) {
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
 		_ = dir.Sync() // not every system can sync a folder
 		_ = dir.Close()
 	}
-	return filepath.Clean(f.Name()), nil
 }
 
 func create(path, label, extension string) (*os.File, error) {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -36,6 +37,8 @@ type App struct {
 
 	backupFlag optional.Value[string]
 	saver      *backup.Saver // nil unless a store is open for writing
+
+	journalNoted sync.Once
 
 	command string // as in "stream rm"; empty until cobra has accepted the command line
 	opened  []io.Closer

@@ -7,8 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/backup"
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/connect"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
+	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/store"
 )
 
@@ -94,4 +96,17 @@ func (a *App) BackupPath() string {
 		return ""
 	}
 	return a.saver.Path()
+}
+
+// RecordDropped is the tool's [store.Deleter]. The tool deletes no data, so it lists it in a file for whoever does.
+func (a *App) RecordDropped(_ context.Context, of store.Name, refs []ledgerinfo.Ref) error {
+	if a.isDryRun() {
+		return errDryRun
+	}
+	path := backup.JournalPath(a.saver.Options.Path)
+	if err := backup.AppendToJournal(path, of, refs); err != nil {
+		return err
+	}
+	a.journalNoted.Do(func() { a.Out.Notef("appending the data to delete to %s", path) })
+	return nil
 }

@@ -73,6 +73,9 @@ func Label(kind store.Kind, name store.Name) string {
 	if kind == store.KindStream {
 		return "stream " + name.String()
 	}
+	if kind == store.KindPending {
+		return "pending ledgers of " + name.String()
+	}
 	return name.String()
 }
 

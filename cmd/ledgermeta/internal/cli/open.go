@@ -57,6 +57,7 @@ func (a *App) OpenAt(ctx context.Context, addr connect.Address, access connect.A
 	return store.New(backend.NewHandle(driver), store.Options{
 		StreamDefaults: a.StreamDefaults,
 		Pulsar:         pulsar,
+		DestroyDamaged: true, // rm warns of each, and saves it first
 		Logger:         a.connectOptions().Logger,
 	})
 }

@@ -156,6 +156,13 @@ func (c *Client) Stats() (connected bool, throttled, reconnects int64) {
 	return connected, c.throttled.Load(), c.reconnects.Load()
 }
 
+// Current returns the latest session without waiting, or nil if there is none.
+func (c *Client) Current() *Session {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.current
+}
+
 // Backoff waits before a retry, for longer the more failures there have been.
 // It returns false, without waiting any further, once the client is closed.
 func (c *Client) Backoff(failures int) (open bool) {

@@ -26,7 +26,7 @@ func (w withServer) Run() int { return zktest.Run(w.m) }
 type noHandler struct{}
 
 func (noHandler) OnEvent(zk.EventType, string) {}
-func (noHandler) Watches() int                 { return 0 }
+func (noHandler) Watches() (used, unused int)  { return 0, 0 }
 
 // connect returns a session in a fresh chroot, and a count of the requests that match.
 func connect(t *testing.T, match zktest.Matcher) (*Session, *atomic.Int64) {
@@ -87,7 +87,7 @@ func TestAbandonedWatchesCostOneRequest(t *testing.T) {
 	var changed chan struct{}
 	for range 10000 {
 		ch := make(chan struct{})
-		_, err := s.Watch(t.Context(), "/a", func() { close(ch) })
+		_, err := s.Watch(t.Context(), "/a", func(bool) { close(ch) })
 		bt.Must(t, err)
 		changed = ch
 	}
@@ -101,7 +101,7 @@ func TestAbandonedWatchesCostOneRequest(t *testing.T) {
 
 func TestStoppedWatchEndsTheHeartbeat(t *testing.T) {
 	s, beats := connect(t, zktest.Match(zktest.OpExists))
-	stop, err := s.Watch(t.Context(), "/a", func() {})
+	stop, err := s.Watch(t.Context(), "/a", func(bool) {})
 	bt.Must(t, err)
 	bt.Eventually(t, "there is a heartbeat", func() bool { return beats.Load() > 1 })
 	stop()

@@ -50,8 +50,8 @@ type Session struct {
 type Handler interface {
 	// OnEvent is told of each watch that fires, before any later reply is delivered. It must not block.
 	OnEvent(kind zk.EventType, path string)
-	// Watches returns how many of its own watches the handler would have to set again on a new session.
-	Watches() int
+	// Watches counts the handler's own watches: those that it would have to set again on a new session, and the rest.
+	Watches() (used, unused int)
 }
 
 // start hands the socket to the library. It adds one goroutine to the client's wait group,

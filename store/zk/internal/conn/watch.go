@@ -24,7 +24,7 @@ type watch struct {
 
 // Watch calls notify once, when the node is created, set or deleted, or the session ends.
 // It returns only when the server has the watch, so that a read made afterwards misses no change.
-func (s *Session) Watch(ctx context.Context, path string, notify func()) (stop func(), err error) {
+func (s *Session) Watch(ctx context.Context, path string, notify func(changed bool)) (stop func(), err error) {
 	return s.listen(ctx, &s.watches, path, notify, func() error {
 		_, _, _, err := s.Conn.ExistsW(s.Chroot.Join(path))
 		return err
@@ -33,7 +33,7 @@ func (s *Session) Watch(ctx context.Context, path string, notify func()) (stop f
 
 // WatchChildren is Watch for the list of a node's children. It fails with errs.NotFound
 // if the node is missing, because the server then keeps no such watch.
-func (s *Session) WatchChildren(ctx context.Context, path string, notify func()) (stop func(), err error) {
+func (s *Session) WatchChildren(ctx context.Context, path string, notify func(changed bool)) (stop func(), err error) {
 	return s.listen(ctx, &s.childWatches, path, notify, func() error {
 		_, _, _, err := s.Conn.ChildrenW(s.Chroot.Join(path))
 		return err
@@ -43,7 +43,7 @@ func (s *Session) WatchChildren(ctx context.Context, path string, notify func())
 // listen adds notify as a listener of path. Unless ws has a watch for path already, it calls set
 // to ask the server for one.
 func (s *Session) listen(
-	ctx context.Context, ws *watches, path string, notify func(), set func() error,
+	ctx context.Context, ws *watches, path string, notify func(changed bool), set func() error,
 ) (stop func(), err error) {
 	// The listener is added before the watch is looked up, whereas fire removes the watch before it
 	// notifies. So a watch that setWatch finds will still notify this listener.
@@ -106,7 +106,7 @@ func (ws *watches) len() int {
 }
 
 // maxUnusedWatches is how many watches without a listener a session may always keep.
-const maxUnusedWatches = 2048
+const maxUnusedWatches = 256
 
 // hasTooManyUnusedWatches reports whether s should be replaced to drop watches that have no listener.
 // They must outnumber the watches that the next session has to set again, which keeps the
@@ -114,7 +114,8 @@ const maxUnusedWatches = 2048
 func (s *Session) hasTooManyUnusedWatches() bool {
 	used := s.usedWatches()
 	unused := s.watches.len() + s.childWatches.len() - used
-	return unused > max(maxUnusedWatches, used+s.Handler.Watches())
+	handlersUsed, handlersUnused := s.Handler.Watches()
+	return unused+handlersUnused > max(maxUnusedWatches, used+handlersUsed)
 }
 
 func (s *Session) usedWatches() int {

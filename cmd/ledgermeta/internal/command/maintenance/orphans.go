@@ -3,6 +3,7 @@ package maintenance
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"strconv"
@@ -72,11 +73,12 @@ func (c *orphansCmd) run(ctx context.Context, args []string) error {
 	}
 	c.result = orphansResult{Orphans: []suspectRow{}, Unproven: []suspectRow{}, Topics: []*orphansTotal{}}
 	work := func(prefix string) iter.Seq2[store.Suspect, error] { return s.Suspects(ctx, prefix) }
-	if err := cli.RunOnPrefix(c.App, "reading", args, work, c.result.add); err != nil {
+	err = cli.RunOnPrefix(c.App, "reading", args, work, c.result.add)
+	if err != nil && len(c.result.Topics) == 0 {
 		return err
 	}
 	slices.SortStableFunc(c.result.Topics, func(a, b *orphansTotal) int { return cmp.Compare(b.Size, a.Size) })
-	return c.Out.Print(c.output, c.result, c.printTables)
+	return errors.Join(err, c.Out.Print(c.output, c.result, c.printTables))
 }
 
 // add takes suspects that come by topic.

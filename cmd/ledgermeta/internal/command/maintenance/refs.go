@@ -119,7 +119,7 @@ func (c *refsCmd) addRef(row refRow, ref ledgerinfo.Ref) {
 	if c.report != nil {
 		c.report.Add(row)
 	} else {
-		c.printRow(string(ref.Kind), where, row.Name.String())
+		c.printRow(string(ref.Kind), where, cli.Label(row.Kind, row.Name))
 	}
 }
 

@@ -53,6 +53,7 @@ type scanSummary struct {
 	Limit    int  `json:"limit"`
 	Problems int  `json:"problems"`
 	Warnings int  `json:"warnings"`
+	Pending  int  `json:"pending"`
 
 	BookKeeperLedgers optional.Value[int] `json:"bookKeeperLedgers,omitzero"`
 	Unchecked         []string            `json:"unchecked,omitempty"`
@@ -77,6 +78,7 @@ type scanRow struct {
 	SegmentSize int              `json:"segmentSize"`
 	PlainSize   int              `json:"plainSize"`
 	Items       int              `json:"items"`
+	Pending     int              `json:"pending,omitempty"`
 	LimitShare  float64          `json:"limitShare"`
 	Estimates   map[string]int64 `json:"estimates,omitempty"`
 	Problems    []string         `json:"problems,omitempty"`
@@ -149,6 +151,7 @@ func (s scanResult) summarize(complete bool) scanSummary {
 	for _, r := range s.withFindings() {
 		sum.Problems += len(s.problems(r))
 		sum.Warnings += len(r.Warnings)
+		sum.Pending += r.Pending
 	}
 	sum.Namespaces = slices.AppendSeq([]*scanTotal{}, maps.Values(namespaces))
 	slices.SortFunc(sum.Namespaces, func(a, b *scanTotal) int {
@@ -187,6 +190,7 @@ func (s scanResult) writeJSON(w io.Writer, summary scanSummary) error {
 			SegmentSize: r.SegmentSize,
 			PlainSize:   plainSize(r),
 			Items:       r.Items,
+			Pending:     r.Pending,
 			LimitShare:  float64(r.NodeSize) / float64(s.limit),
 			Estimates:   s.estimates(r),
 			Problems:    s.problems(r),
@@ -226,6 +230,9 @@ func (s scanResult) writeTables(w io.Writer, sum scanSummary) {
 		for _, problem := range s.problems(r) {
 			view.Linef(w, "problem: %s: %s", cli.Label(r.Kind, r.Name), problem)
 		}
+	}
+	if sum.Pending > 0 {
+		view.Linef(w, "pending: %s, dropped and not yet known to be deleted", view.Plural(sum.Pending, "ledger"))
 	}
 	if s.bookKeeperLedgers >= 0 {
 		view.Linef(w, "checked against the %s in BookKeeper", view.Plural(s.bookKeeperLedgers, "ledger"))

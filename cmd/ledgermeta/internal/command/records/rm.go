@@ -1,14 +1,17 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/backup"
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/cli"
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/command/stored"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
@@ -50,8 +53,8 @@ func newRm(a *cli.App) *cobra.Command {
 A list that has cursors is refused without --with-cursors, and a stream's list always.
 So is a topic that Pulsar can delete itself.
 
-The records are saved to a new file first. No data is deleted, so keep the output: the
-store no longer refers to those ledgers afterwards.`,
+The records are saved to a new file first. No data is deleted: the ledgers and objects to
+delete are appended to ` + backup.JournalName + `, beside that file. If rm is interrupted, run it again.`,
 		Example: `  ledgermeta rm acme/eu/orders --cursor billing --apply
   ledgermeta rm acme/eu/orders --with-cursors`,
 	})
@@ -74,44 +77,96 @@ func (c *rmCmd) run(ctx context.Context, args []string) error {
 		return err
 	}
 	if name = resolveCursor(ctx, s, name); cli.IsCursor(name) {
-		return remove(ctx, c, s, cursors, name)
+		return c.removeCursor(ctx, s, name)
 	}
-	return remove(ctx, c, s, ledgerLists, name)
+	return c.removeList(ctx, s, name)
 }
 
-func remove[T stored.Value](ctx context.Context, c *rmCmd, s *store.Store, k kind[T], name store.Name) error {
-	rec, loadErr := k.Load(ctx, s, name)
-	if loadErr != nil && !stored.IsUnreadable(loadErr) {
-		return loadErr
-	}
+// describe loads a record that may be damaged, and starts the report on its deletion.
+func describe[T stored.Value](
+	ctx context.Context, c *rmCmd, s *store.Store, k kind[T], name store.Name,
+) (stored.Record[T], *rmResult, error) {
+	rec, err := k.Load(ctx, s, name)
 	result := &rmResult{Name: name, Kind: k.ID, Cursors: []string{}, Unreferenced: stored.NewUnreferenced()}
 	holds := k.brief(rec.Value)
-	switch v := any(rec.Value).(type) {
-	case ledgerinfo.Info:
-		if err := result.AddList(ctx, c.App, name, v); err != nil {
-			return err
-		}
-	case ledgerinfo.Cursor:
-		result.AddCursor(name, v)
-	}
-	if loadErr != nil {
-		holds = "it cannot be decoded"
+	if stored.IsUnreadable(err) {
+		holds, err = "it cannot be decoded", nil
 		result.AddUnreadable(c.App, name)
 	}
 	result.what = fmt.Sprintf("%s %v: %s", k.Noun, name, holds)
+	return rec, result, err
+}
 
-	del := k.Table(s).Delete
-	if k.ID == store.KindLedgers {
-		if err := c.checkList(ctx, s, result); err != nil {
+func (c *rmCmd) removeCursor(ctx context.Context, s *store.Store, name store.Name) error {
+	rec, result, err := describe(ctx, c, s, cursors, name)
+	if err != nil {
+		return err
+	}
+	result.AddCursor(name, rec.Value)
+	c.BackUpOneRecord(name)
+	err = s.Cursors().Delete(ctx, name, rec.Version)
+	refs := slices.Collect(rec.Value.Refs())
+	if err == nil && len(refs) > 0 {
+		if err := c.RecordDropped(ctx, name, refs); err != nil {
+			c.Out.Warnf("keep this report: %s", cli.OneLine(err))
+		}
+	}
+	return stored.ReportDeletion(c.App, c.output, c.apply, result, err)
+}
+
+func (c *rmCmd) removeList(ctx context.Context, s *store.Store, name store.Name) error {
+	rec, result, err := describe(ctx, c, s, ledgerLists, name)
+	// A list that is gone may have left pending ledgers.
+	gone := errors.Is(err, store.ErrNotFound) && hasPending(ctx, s, name)
+	switch {
+	case gone:
+		result.what = cli.Label(store.KindPending, name)
+	case err != nil:
+		return err
+	default:
+		if err := cmp.Or(result.AddList(ctx, c.App, name, rec.Value), c.checkList(ctx, s, result)); err != nil {
 			return err
 		}
 	}
-	if len(result.Cursors) > 0 {
-		del = s.DeleteWithCursors
-	} else {
+	if len(result.Cursors) == 0 {
 		c.BackUpOneRecord(name)
 	}
-	return stored.ReportDeletion(c.App, c.output, c.apply, result, del(ctx, name, rec.Version))
+	record := func(ctx context.Context, of store.Name, refs []ledgerinfo.Ref) error {
+		result.AddUnforeseen(refs)
+		return c.RecordDropped(ctx, of, refs)
+	}
+	// Destroy would take the name for a stream's, if there is one.
+	switch _, version, err := s.Streams().Raw(ctx, name); {
+	case version != store.Version{}:
+		err = c.removeBesideStream(ctx, s, rec, record)
+		return stored.ReportDeletion(c.App, c.output, c.apply, result, err)
+	case !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrInvalidName):
+		return err
+	}
+	return stored.ReportDeletion(c.App, c.output, c.apply, result, s.Destroy(ctx, name, record))
+}
+
+func hasPending(ctx context.Context, s *store.Store, name store.Name) bool {
+	for referrer := range s.Refs(ctx, name.Path()) {
+		if referrer.Kind == store.KindPending {
+			return true
+		}
+	}
+	return false
+}
+
+// removeBesideStream deletes a list that has the name of a stream with several partitions, and is none of them.
+func (c *rmCmd) removeBesideStream(
+	ctx context.Context, s *store.Store, list stored.Record[ledgerinfo.Info], record store.Deleter,
+) error {
+	err := s.Ledgers().Delete(ctx, list.Name, list.Version)
+	if errors.Is(err, store.ErrHasCursors) {
+		return fmt.Errorf("%w; since a stream has its name, remove them one by one first", err)
+	}
+	if _, shadow := list.Value.ShadowSource(); err != nil || shadow {
+		return err
+	}
+	return record(ctx, list.Name, slices.Collect(list.Value.Refs()))
 }
 
 // checkList refuses to delete a stream's partition. For any other list, it adds the list's cursors to result.

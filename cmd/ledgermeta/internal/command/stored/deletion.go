@@ -58,6 +58,23 @@ func (u *Unreferenced) AddCursor(name store.Name, cursor ledgerinfo.Cursor) {
 	}
 }
 
+// AddUnforeseen adds the ledgers that a deletion hands out beyond those that were read before it: pending
+// ones, and any that an owner has opened since.
+func (u *Unreferenced) AddUnforeseen(refs []ledgerinfo.Ref) {
+	all := ledgerinfo.Info{}.Put(u.listed...)
+	var more []ledgerinfo.Ledger
+	for _, ref := range refs {
+		isListed := ref.Kind == ledgerinfo.RefMessages || ref.Kind == ledgerinfo.RefObject
+		if _, known := all.Find(ref.LedgerID); isListed && !known {
+			more = append(more, ledgerinfo.Ledger{ID: ref.LedgerID})
+		}
+	}
+	if len(more) > 0 {
+		u.listed = slices.Collect(all.Put(more...).All())
+		u.Ledgers = LedgersJSON(u.listed)
+	}
+}
+
 // AddUnreadable adds a record that cannot be decoded, and warns of it.
 func (u *Unreferenced) AddUnreadable(a *cli.App, name store.Name) {
 	u.Unreadable = append(u.Unreadable, name)

@@ -25,7 +25,8 @@ func newStreamGrow(a *cli.App) *cobra.Command {
 	cmd := a.Command("grow NAME PARTITIONS", c.run, &cobra.Command{
 		Short: "Add partitions to a stream",
 		Long: `Raise a stream's number of partitions to PARTITIONS, and create the new ledger lists, in one
-atomic step. Lists that exist are adopted as they are, and no broker is fenced.
+atomic step. Each gets the subscriptions of the first, at their earliest position. Lists that
+exist are adopted, and no broker is fenced.
 On Pulsar's store, grow the topic with pulsar-admin first.
 
 A stream cannot shrink. Nor can one with a single partition grow, since its ledger list

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/backup"
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/cli"
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/command/stored"
+	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/store"
 )
 
@@ -52,8 +55,8 @@ func newStreamRm(a *cli.App) *cobra.Command {
 		Long: `Delete a stream with its ledger lists and cursors, and print the ledgers that they
 referred to. If it is interrupted, run it again.
 
-The records are saved to a new file first. No data is deleted, so keep the output: the
-store no longer refers to those ledgers afterwards.`,
+The records are saved to a new file first. No data is deleted: the ledgers and objects to
+delete are appended to ` + backup.JournalName + `, beside that file.`,
 		Example: `  ledgermeta stream rm orders
   ledgermeta stream rm orders --apply`,
 	})
@@ -72,7 +75,7 @@ func (c *streamRmCmd) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	result, version, err := c.plan(ctx, s, name)
+	result, err := c.plan(ctx, s, name)
 	if err != nil {
 		return err
 	}
@@ -80,23 +83,22 @@ func (c *streamRmCmd) run(ctx context.Context, args []string) error {
 		c.Out.Warnf("the stream's record is damaged and does not say which ledger lists are its own, " +
 			"so only that record goes; `rm` deletes the lists, and `stream create` adopts them")
 	}
-	return stored.ReportDeletion(c.App, c.output, c.apply, &result, s.Streams().Delete(ctx, name, version))
+	err = s.Destroy(ctx, name, func(ctx context.Context, of store.Name, refs []ledgerinfo.Ref) error {
+		if i := slices.IndexFunc(result.Partitions, func(p deletedPartition) bool { return p.Name == of }); i >= 0 {
+			result.Partitions[i].AddUnforeseen(refs)
+		}
+		return c.RecordDropped(ctx, of, refs)
+	})
+	return stored.ReportDeletion(c.App, c.output, c.apply, &result, err)
 }
 
-// plan returns what would be deleted with a stream, and the version of the stream that the result holds for.
-func (c *streamRmCmd) plan(
-	ctx context.Context, s *store.Store, name store.Name,
-) (streamRmResult, store.Version, error) {
+// plan returns what would be deleted with a stream.
+func (c *streamRmCmd) plan(ctx context.Context, s *store.Store, name store.Name) (streamRmResult, error) {
 	result := streamRmResult{Name: name, Partitions: []deletedPartition{}}
-	// The version is read first: if the record changes before Get, the deletion fails.
-	_, version, err := s.Streams().Raw(ctx, name)
-	if version == (store.Version{}) {
-		return result, version, err
-	}
 	st, _, err := s.Streams().Get(ctx, name)
 	result.Damaged = errors.Is(err, store.ErrCorrupt)
 	if err != nil && !result.Damaged {
-		return result, version, err
+		return result, err
 	}
 	for _, list := range partitionsOf(name, st) {
 		p, err := c.planPartition(ctx, s, list)
@@ -104,10 +106,10 @@ func (c *streamRmCmd) plan(
 		case err == nil:
 			result.Partitions = append(result.Partitions, p)
 		case !errors.Is(err, store.ErrNotFound):
-			return result, version, err
+			return result, err
 		}
 	}
-	return result, version, nil
+	return result, nil
 }
 
 func (c *streamRmCmd) planPartition(ctx context.Context, s *store.Store, list store.Name) (deletedPartition, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/backup"
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/cli"
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/command/stored"
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/view"
@@ -73,8 +74,8 @@ func newTrim(a *cli.App) *cobra.Command {
 them. NAME is a stream, or the ledger list of one of its partitions. Only a limit that the
 stream or --defaults states drops anything.
 
-No data is deleted. Delete that of the ledgers which a run with --apply prints, and keep
-its output: the store no longer refers to them afterwards.`,
+No data is deleted. With --apply, the ledgers and objects to delete are also appended to
+` + backup.JournalName + `, beside the backup. They include what an interrupted trim has left pending.`,
 		Example: `  ledgermeta trim orders --defaults liftbridge.yaml
   ledgermeta trim orders-partition-2 --open-size 80MiB --apply -o json > dropped.json`,
 	})
@@ -207,29 +208,21 @@ func (c *trimCmd) trim(ctx context.Context, s *store.Store, name store.Name) (st
 		DryRun:         true,
 	}
 
-	// Plan first, even with --apply. A trim whose outcome is unknown returns no ledgers,
-	// and by then the list may have lost the ledgers that must be reported.
 	planned, err := s.Trim(ctx, name, opts)
 	if err != nil {
 		return planned, err
 	}
 	c.explainHold(ctx, s, name, planned.Plan.HeldBy)
-	if len(planned.Plan.Drop) == 0 {
-		return planned, nil
-	}
-	opts.DryRun = false
+	// A dry run goes on too, to meet the refusals of a write.
+	opts.DryRun, opts.Delete = false, c.RecordDropped
 	result, err := s.WithCodec(form).Trim(ctx, name, opts)
-	if !c.apply {
-		if err := c.apply.Outcome(c.App, err); err != nil {
-			return store.Trimmed{}, err
-		}
-		return planned, nil
+	if c.apply {
+		return result, err
 	}
-	if errors.Is(err, store.ErrOutcomeUnknown) {
-		c.Out.Notef("keep this: %v may have lost these ledgers; delete only those that it no longer lists", name)
-		err = errors.Join(err, view.JSON(c.Out.Messages(), droppedJSON(planned)))
+	if err := c.apply.Outcome(c.App, err); err != nil {
+		return store.Trimmed{}, err
 	}
-	return result, err
+	return planned, nil
 }
 
 // checkLive refuses a --position beyond the last ledger. Mistyped or another topic's, it would let every ledger go.
@@ -308,6 +301,9 @@ func (c *trimCmd) noteUnstatedAge() {
 
 func (c *trimCmd) printPlan(row trimRow, drop []ledgerinfo.Ledger) {
 	decision := "within every limit"
+	if row.Rule == "" && len(drop) > 0 {
+		decision += fmt.Sprintf("; an earlier trim has left %s pending", view.Plural(len(drop), "ledger"))
+	}
 	if row.Rule != "" {
 		verb := c.apply.Choose("dropped", "would drop")
 		decision = fmt.Sprintf("%s %s %s", row.Rule, verb, view.Plural(len(drop), "ledger"))
