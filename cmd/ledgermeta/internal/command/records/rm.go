@@ -147,8 +147,8 @@ func (c *rmCmd) removeList(ctx context.Context, s *store.Store, name store.Name)
 }
 
 func hasPending(ctx context.Context, s *store.Store, name store.Name) bool {
-	for referrer := range s.Refs(ctx, name.Path()) {
-		if referrer.Kind == store.KindPending {
+	for referrer, err := range s.Refs(ctx, name.Path()) {
+		if err == nil && referrer.Kind == store.KindPending {
 			return true
 		}
 	}
