@@ -66,6 +66,7 @@ var traffic = map[string]func(t *topic, round int){
 		ended := t.sibling(fmt.Sprint("terminated", round))
 		ended.subscribe(sub).Close()
 		ended.send(20 + round%2*5) // after 20, the last ledger is empty
+		ended.awaitRollover()
 		if round%4 == 2 {
 			ended.unload()
 		}

@@ -137,11 +137,16 @@ func (t *topic) tryAdmin(method, path, body string) (status int, reply string) {
 
 func (t *topic) unload() {
 	t.Helper()
-	if t.sent%entriesPerLedger == 0 {
-		// An unload in the middle of a rollover can leave the new ledger open.
-		time.Sleep(200 * time.Millisecond)
-	}
+	t.awaitRollover()
 	t.admin("PUT", "/unload", "")
+}
+
+// awaitRollover waits if the last message may have filled a ledger. In the middle of a rollover,
+// an unload can leave the new ledger open, and a termination can fail.
+func (t *topic) awaitRollover() {
+	if t.sent%entriesPerLedger == 0 {
+		time.Sleep(500 * time.Millisecond)
+	}
 }
 
 func (t *topic) loads() bool {
