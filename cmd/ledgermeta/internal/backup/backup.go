@@ -5,6 +5,7 @@
 package backup
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,8 @@ type Saver struct {
 	opened  backend.Driver          // the store file, once it exists
 	written map[string]bool         // the records that have been changed, and must not be saved again
 	parents map[string]func() error // each saves one node above a record, once
+
+	savedAlone []byte // the record that saveAlone has last written
 }
 
 // NewSaver returns a Saver around d. The Saver calls notify with the name of the file that it creates.
@@ -162,16 +165,19 @@ func (s *Saver) selfContained(ctx context.Context, path string, node backend.Nod
 	return ledgerinfo.Encode(nil, list.Info, form)
 }
 
-func (s *Saver) saveAlone(record []byte) (err error) {
+func (s *Saver) saveAlone(record []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.path != "" {
+	if s.path != "" && bytes.Equal(record, s.savedAlone) {
 		return nil // an earlier attempt has saved the same version
 	}
-	if s.path, err = writeFile(s.Options.Path, s.Options.Label, ".bin", record); err == nil {
-		s.notify("saved the old record to %s", s.path)
+	path, err := writeFile(s.Options.Path, s.Options.Label, ".bin", record)
+	if err != nil {
+		return err
 	}
-	return err
+	s.path, s.savedAlone = path, record
+	s.notify("saved the old record to %s", path)
+	return nil
 }
 
 // saveParent saves the ledger list above a cursor.

@@ -105,13 +105,21 @@ func (c *rmCmd) removeCursor(ctx context.Context, s *store.Store, name store.Nam
 	result.AddCursor(name, rec.Value)
 	c.BackUpOneRecord(name)
 	err = s.Cursors().Delete(ctx, name, rec.Version)
-	refs := slices.Collect(rec.Value.Refs())
-	if err == nil && len(refs) > 0 {
-		if err := c.RecordDropped(ctx, name, refs); err != nil {
-			c.Out.Warnf("keep this report: %s", cli.OneLine(err))
-		}
+	if err == nil {
+		c.recordAfterwards(ctx, name, slices.Collect(rec.Value.Refs()))
 	}
 	return stored.ReportDeletion(c.App, c.output, c.apply, result, err)
+}
+
+// recordAfterwards lists the data of a record that has been deleted. It only warns of a failure,
+// since the command's report is then all that names the data.
+func (c *rmCmd) recordAfterwards(ctx context.Context, name store.Name, refs []ledgerinfo.Ref) {
+	if len(refs) == 0 {
+		return
+	}
+	if err := c.RecordDropped(ctx, name, refs); err != nil {
+		c.Out.Warnf("keep this report: %s", cli.OneLine(err))
+	}
 }
 
 func (c *rmCmd) removeList(ctx context.Context, s *store.Store, name store.Name) error {
@@ -131,19 +139,19 @@ func (c *rmCmd) removeList(ctx context.Context, s *store.Store, name store.Name)
 	if len(result.Cursors) == 0 {
 		c.BackUpOneRecord(name)
 	}
-	record := func(ctx context.Context, of store.Name, refs []ledgerinfo.Ref) error {
-		result.AddUnforeseen(refs)
-		return c.RecordDropped(ctx, of, refs)
-	}
+
 	// Destroy would take the name for a stream's, if there is one.
 	switch _, version, err := s.Streams().Raw(ctx, name); {
 	case version != store.Version{}:
-		err = c.removeBesideStream(ctx, s, rec, record)
-		return stored.ReportDeletion(c.App, c.output, c.apply, result, err)
+		return stored.ReportDeletion(c.App, c.output, c.apply, result, c.removeBesideStream(ctx, s, rec))
 	case !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrInvalidName):
 		return err
 	}
-	return stored.ReportDeletion(c.App, c.output, c.apply, result, s.Destroy(ctx, name, record))
+	err = s.Destroy(ctx, name, func(ctx context.Context, of store.Name, refs []ledgerinfo.Ref) error {
+		result.AddUnforeseen(refs)
+		return c.RecordDropped(ctx, of, refs)
+	})
+	return stored.ReportDeletion(c.App, c.output, c.apply, result, err)
 }
 
 func hasPending(ctx context.Context, s *store.Store, name store.Name) bool {
@@ -156,17 +164,15 @@ func hasPending(ctx context.Context, s *store.Store, name store.Name) bool {
 }
 
 // removeBesideStream deletes a list that has the name of a stream with several partitions, and is none of them.
-func (c *rmCmd) removeBesideStream(
-	ctx context.Context, s *store.Store, list stored.Record[ledgerinfo.Info], record store.Deleter,
-) error {
+func (c *rmCmd) removeBesideStream(ctx context.Context, s *store.Store, list stored.Record[ledgerinfo.Info]) error {
 	err := s.Ledgers().Delete(ctx, list.Name, list.Version)
 	if errors.Is(err, store.ErrHasCursors) {
 		return fmt.Errorf("%w; since a stream has its name, remove them one by one first", err)
 	}
-	if _, shadow := list.Value.ShadowSource(); err != nil || shadow {
-		return err
+	if _, shadow := list.Value.ShadowSource(); err == nil && !shadow {
+		c.recordAfterwards(ctx, list.Name, slices.Collect(list.Value.Refs()))
 	}
-	return record(ctx, list.Name, slices.Collect(list.Value.Refs()))
+	return err
 }
 
 // checkList refuses to delete a stream's partition. For any other list, it adds the list's cursors to result.
