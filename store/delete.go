@@ -1,16 +1,15 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/ledgermeta/ledgermeta/internal/cluster"
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
+	"github.com/ledgermeta/ledgermeta/internal/storage/pending"
 	"github.com/ledgermeta/ledgermeta/internal/storage/segment"
 	"github.com/ledgermeta/ledgermeta/stream"
 )
@@ -226,8 +225,17 @@ func (d *streamDeletion) checkBesidePulsar(ctx context.Context, name Name) error
 	return d.s.checkDeletable(ctx, name, list)
 }
 
-// checkHasNoData passes a shadow topic's list, whose ledgers are its source's.
+// checkHasNoData refuses a list that names ledgers or has pending ones, as a half destroyed list has.
+// The ledgers that a shadow topic lists are its source's, and do not count.
 func (d *streamDeletion) checkHasNoData(ctx context.Context, name Name, node backend.Node) error {
+	dir, err := pending.Read(ctx, d.s.driver, name.Path())
+	if err != nil {
+		return err
+	}
+	if len(dir.Entries) > 0 {
+		return fmt.Errorf("%w: dropped ledgers are pending", ErrHasData)
+	}
+
 	list, err := d.s.Ledgers().rules.decoder()(ctx, name.Path(), node)
 	if isUnreadable(err) {
 		return fmt.Errorf("%w, or may have: %s", ErrHasData, err.Error())
@@ -235,9 +243,8 @@ func (d *streamDeletion) checkHasNoData(ctx context.Context, name Name, node bac
 	if err != nil || list.value.Len() == 0 {
 		return err
 	}
-	source, err := d.s.cluster.ShadowSource(ctx, name, list.value)
-	if source != "" || errors.Is(err, cluster.ErrUnreadable) && isMarked(list.value) {
-		return nil
+	if source, err := d.s.cluster.ShadowSource(ctx, name, list.value); err != nil || source != "" {
+		return err
 	}
-	return cmp.Or(err, fmt.Errorf("%w: %v", ErrHasData, list.value))
+	return fmt.Errorf("%w: %v", ErrHasData, list.value)
 }

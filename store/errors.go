@@ -58,7 +58,7 @@ var (
 	// cursors. See [Store.Destroy].
 	ErrHasCursors = errors.New("it still has cursors")
 	// ErrHasData means that a stream was not deleted because its ledger lists name
-	// ledgers, or cannot be read. See [Store.Destroy].
+	// ledgers, have pending ones, or cannot be read. See [Store.Destroy].
 	ErrHasData = errors.New("it still has data, which only Destroy deletes")
 	// ErrInvalidRoll means that the arguments of [Owner.Roll] do not follow from the list.
 	ErrInvalidRoll = errors.New("invalid rollover")

@@ -84,15 +84,20 @@ func (o *Owner) writeState() writeState {
 // noticeRival is checkList for a caller that does not hold the list's lock. It waits for that lock only
 // if the change may be the Owner's own.
 func (o *Owner) noticeRival(ctx context.Context) error {
+	before := o.writeState()
 	stamp, err := backend.StampAt(ctx, o.s.driver, o.name.Path())
 	if err != nil {
 		return err
 	}
 	own := o.writeState()
 	switch ahead := stamp.Changes - own.stamp.Changes; {
-	case stamp.Created == own.stamp.Created && ahead <= 0: // the Owner may have written since the read
+	case stamp.Created != own.stamp.Created:
+		return o.fence(whyTaken)
+	case stamp.Changes-before.stamp.Changes < 0: // a rival's writes could now pass for the Owner's old ones
+		return o.fence(whyWentBack)
+	case ahead <= 0: // the Owner may have written since the read
 		return nil
-	case stamp.Created != own.stamp.Created || ahead > 1 || !own.writing:
+	case ahead > 1 || !own.writing:
 		return o.fence(whyTaken)
 	}
 	unlock, err := o.lockList(ctx, shared)
@@ -106,7 +111,7 @@ func (o *Owner) noticeRival(ctx context.Context) error {
 // Release gives the topic up, and frees what the Owner holds here and on the server. It writes nothing.
 // Later writes fail with [ErrFenced], and [Owner.Done] is closed. It may be called again.
 //
-// It waits for a write of the list that is under way, and fails only if ctx ends first.
+// It waits for the writes that are under way, and fails only if ctx ends first.
 func (o *Owner) Release(ctx context.Context) error {
 	_ = o.fence(whyReleased)
 	if !o.listLock.TryAcquire(exclusive) {
@@ -115,7 +120,7 @@ func (o *Owner) Release(ctx context.Context) error {
 		}
 	}
 	defer o.listLock.Release(exclusive)
-	o.forgetNodes() // that write may have had the backend remember them again
+	o.forgetNodes() // those writes may have had the backend remember them again
 	return nil
 }
 
@@ -140,6 +145,7 @@ func (o *Owner) forgetNodes() {
 const (
 	whyTaken    = "someone else has written or deleted its ledger list"
 	whyUnsure   = "its ledger list has changed, and nothing shows whether by its own interrupted write"
+	whyWentBack = "its ledger list has gone back to an earlier version, as after a restore"
 	whyReleased = "it has been released"
 	whyClosed   = "its backend has been closed"
 )

@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/ledgermeta/ledgermeta/internal/cluster"
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
+	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
 	"github.com/ledgermeta/ledgermeta/internal/testing/zktest"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
@@ -37,6 +39,8 @@ func TestRoll(t *testing.T) {
 	r.ok(o.Roll(r.ctx, stream.Usage{}, 5))
 	refuses(five, 5, "does not rise")
 	refuses(five, 4, "does not rise")
+	refuses(five, -1, "no ledger can have")
+	refuses(five, cluster.PlaceholderID, "no ledger can have")
 	refuses(stream.Usage{LedgerID: 4}, 6, "the open one is 5")
 	refuses(stream.Usage{LedgerID: 5, Entries: -1}, 6, "cannot have")
 
@@ -54,12 +58,8 @@ func TestRoll(t *testing.T) {
 	refuses(stream.Usage{LedgerID: 5, Entries: 4, Size: 30}, 8, "does not rise")
 	r.fails(fenced.Roll(r.ctx, five, 8), store.ErrFenced)
 
-	r.ok(
-		o.Update(
-			r.ctx,
-			func(ledgerinfo.Info) (ledgerinfo.Info, error) { return ledgers(8, cluster.PlaceholderID), nil },
-		),
-	)
+	withoutOpen := ledgers(8, cluster.PlaceholderID)
+	r.ok(o.Update(r.ctx, func(ledgerinfo.Info) (ledgerinfo.Info, error) { return withoutOpen, nil }))
 	r.ok(o.Roll(r.ctx, stream.Usage{}, 9))
 	r.check(o.Ledgers().String() == "2 ledgers (8 to 9)", "the list has %v", o.Ledgers())
 	r.ok(o.Update(r.ctx, func(info ledgerinfo.Info) (ledgerinfo.Info, error) { return endingAt(info, 9, 0), nil }))
@@ -129,6 +129,46 @@ func TestDone(t *testing.T) {
 		r.reopen()
 		r.awaitDone(last)
 	})
+}
+
+// setBack shows every node at an earlier version, as a ZooKeeper does that has been restored.
+type setBack struct {
+	backend.Driver
+	restored atomic.Bool
+}
+
+func (d *setBack) Stat(ctx context.Context, path string) (backend.Stat, error) {
+	stat, err := d.Driver.Stat(ctx, path)
+	if d.restored.Load() {
+		stat.Stamp.Changes--
+	}
+	return stat, err
+}
+
+func TestDoneClosesIfTheListHasGoneBack(t *testing.T) {
+	t.Parallel()
+	r := boltRig(t, 0)
+	r.trimmable(orders)
+	d := &setBack{Driver: r.driver}
+	o := must(must(store.New(backend.NewHandle(d), store.Options{})).Acquire(r.ctx, orders))
+	d.restored.Store(true)
+	r.awaitDone(o)
+}
+
+func TestDoneTellsARivalFromAnUnknownOutcome(t *testing.T) {
+	t.Parallel()
+	for _, fault := range []storetest.Fault{storetest.UnknownApplied, storetest.UnknownNotApplied} {
+		b := storetest.New(t)
+		r := &rig{T: t, ctx: t.Context(), backend: b}
+		r.trimmable(orders)
+		o := r.acquire(orders)
+		r.isNotDone(o)
+		b.FailNextWrite(fault)
+		r.fails(o.Update(r.ctx, roll), store.ErrOutcomeUnknown)
+		r.isNotDone(o)
+		r.acquire(orders)
+		r.awaitDone(o)
+	}
 }
 
 func TestDoneSurvivesReconnectsAndCostsNothingUnasked(t *testing.T) {
@@ -242,6 +282,10 @@ func TestNewPartitionsGetTheSubscriptions(t *testing.T) {
 				r.check(len(cursors) == count && len(slices.Collect(c.Refs())) == 0 && c.CursorProperties.Len() == 1,
 					"%v has %d cursors, such as %+v", list, len(cursors), c)
 			}
+			c, earliest := r.acquire(adopted).Cursors()["sub 1"], ledgerinfo.Position{LedgerID: 1}
+			c.Ack(ledgers(1, 2, 3), earliest)
+			position, _ := c.MarkDelete()
+			r.check(position == earliest, "acknowledging the first entry leads to %v", position)
 			r.check(r.acquire(adopted).Cursors()["sub 0"].Equal(cursorAt(3)), "a cursor was overwritten")
 			valueOf(s.Streams().Modify(r.ctx, orders, setKey("retention.max.messages", "1")))
 			r.check(
@@ -269,17 +313,10 @@ func TestEventsNameTheirCall(t *testing.T) {
 	r.ok(o.Roll(r.ctx, stream.Usage{LedgerID: 2, Entries: 5}, 3))
 	r.ok(o.Update(r.ctx, unchanged))
 	r.ok(o.PutCursor(r.ctx, "sub", cursorAt(3)))
-	must(
-		o.Trim(
-			r.ctx,
-			store.TrimOptions{
-				Settings: keepLast,
-				Delete: func(ctx context.Context, _ store.Name, _ []ledgerinfo.Ref) error {
-					return o.DeleteCursor(ctx, "sub")
-				},
-			},
-		),
-	)
+	unsubscribe := func(ctx context.Context, _ store.Name, _ []ledgerinfo.Ref) error {
+		return o.DeleteCursor(ctx, "sub")
+	}
+	must(o.Trim(r.ctx, store.TrimOptions{Settings: keepLast, Delete: unsubscribe}))
 	valueOf(s.Ledgers().Modify(r.ctx, orders, withProperty))
 	r.ok(s.Destroy(r.ctx, orders, keepData))
 	want := "Table.Create Store.Acquire Owner.Roll Owner.Update Owner.PutCursor Owner.Trim Owner.DeleteCursor " +

@@ -75,8 +75,10 @@ func (r roll) apply(info ledgerinfo.Info, now time.Time) (ledgerinfo.Info, error
 	switch {
 	case info.Terminated().IsSet():
 		return invalid("the topic is terminated at %v", info.Terminated())
-	case r.next < 0 || hasLedgers && r.next <= last.ID:
-		return invalid("the next ledger's ID, %d, does not rise above %d", r.next, max(last.ID, 0))
+	case r.next < 0 || r.next == cluster.PlaceholderID: // the next Roll would remove a placeholder
+		return invalid("no ledger can have the ID %d", r.next)
+	case hasLedgers && r.next <= last.ID:
+		return invalid("the next ledger's ID, %d, does not rise above %d", r.next, last.ID)
 	case !hasOpen && r.closed != stream.Usage{}:
 		return invalid("the figures are for ledger %d, but no ledger is open", r.closed.LedgerID)
 	case !hasOpen:

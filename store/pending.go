@@ -48,12 +48,12 @@ func (s *Store) writeDropping(
 // pendingData is what a list has pending, as it was read.
 type pendingData struct {
 	ledgers []ledgerinfo.Ledger
-	entries []pending.Entry // that hold those
-	garbage []string        // the nodes that are no longer needed
-	done    []string        // the entries among those
+	entries []pending.Entry // the entries that hold the ledgers
+	garbage []string        // the paths of staged parts, and of entries whose data is deleted
+	done    []string        // the IDs of the entries in garbage
 
 	damage       error    // why other entries cannot be read
-	damagedNodes []string // of those entries
+	damagedNodes []string // the paths of the entries that cannot be read
 }
 
 // readPending reads a list's entries. Those that done names are garbage, and are not read.

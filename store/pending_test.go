@@ -166,6 +166,9 @@ func (r *rig) hasNothingPending() {
 	}
 }
 
+// stagedCount is a number of ledgers whose entry needs several parts under tightLimit.
+const stagedCount = 2500
+
 var keepLast = optional.Of(stream.Settings{RetentionMaxMessages: 1})
 
 type trimmer func(*rig, *store.Store, store.Name, store.TrimOptions) (store.Trimmed, error)
@@ -186,7 +189,7 @@ var trimmers = map[string]trimmer{
 func TestTrimForgetsNothingAtAnyFailure(t *testing.T) {
 	t.Parallel()
 	for who, trim := range trimmers {
-		for size, count := range map[string]int{"small": 6, "staged": 1500} {
+		for size, count := range map[string]int{"small": 6, "staged": stagedCount} {
 			t.Run(who+"/"+size, func(t *testing.T) {
 				t.Parallel()
 				onBoth(t, tightLimit, func(r *rig) {
@@ -202,12 +205,8 @@ func TestTrimForgetsNothingAtAnyFailure(t *testing.T) {
 
 						must(trim(r, r.store(native), n, store.TrimOptions{Settings: keepLast, Delete: d.deleter(nil)}))
 						referred, _ := r.refsUnder(n.Path())
-						r.check(
-							maps.Equal(d.data, referred) && r.list(n).Len() < 3,
-							"%v has %d pieces left",
-							n,
-							len(d.data),
-						)
+						r.check(maps.Equal(d.data, referred), "%v has %d pieces left", n, len(d.data))
+						r.check(r.list(n).Len() < 3, "%v is not trimmed", n)
 						r.hasNothingPending()
 					})
 				})
@@ -242,11 +241,7 @@ func TestDestroyLeaksNothingAtAnyFailure(t *testing.T) {
 					if len(d.data) < whole {
 						r.fails(owner.Update(r.ctx, unchanged), store.ErrFenced)
 						r.fails(errOf(s.Acquire(r.ctx, first)), store.ErrNotFound)
-						r.check(
-							err == nil || errors.Is(err, store.ErrOutcomeUnknown),
-							"%v says that nothing happened",
-							err,
-						)
+						r.check(err == nil || errors.Is(err, store.ErrOutcomeUnknown), "%v hides the change", err)
 					}
 					if err != nil {
 						err = s.Destroy(r.ctx, n, d.deleter(nil))
@@ -323,13 +318,8 @@ func TestTrimWithoutADeleter(t *testing.T) {
 			for _, ref := range trimmed.Refs {
 				referred = append(referred, ref.LedgerID)
 			}
-			r.check(
-				slices.Equal(listed, want) && slices.Equal(referred, want),
-				"it drops %v, %v; want %v",
-				listed,
-				referred,
-				want,
-			)
+			r.check(slices.Equal(listed, want), "it drops %v; want %v", listed, want)
+			r.check(slices.Equal(referred, want), "it hands out %v; want %v", referred, want)
 		}
 		add := func(o *store.Owner, ids ...int64) {
 			r.ok(o.Update(r.ctx, func(info ledgerinfo.Info) (ledgerinfo.Info, error) {
@@ -360,12 +350,18 @@ func TestTrimWithoutADeleter(t *testing.T) {
 func TestStagedPartsOfARunningTrimAreNotLost(t *testing.T) {
 	t.Parallel()
 	onBoth(t, tightLimit, func(r *rig) {
-		must(r.store(native).Ledgers().Create(r.ctx, orders, fixture.NewTopic(1).Tiered(1500)))
+		must(r.store(native).Ledgers().Create(r.ctx, orders, fixture.NewTopic(1).Tiered(stagedCount)))
 		d := r.diskOf("")
 		s, h := r.hookedStore(native)
 		idle := store.TrimOptions{Settings: optional.Of(stream.Settings{})}
-		h.onCommit(2, func() { must(r.store(native).Trim(r.ctx, orders, idle)) }) // which takes the parts for garbage
+		var staged []string
+		h.onCommit(1, func() {
+			staged = r.below("/ledgermeta/pending")
+			must(r.store(native).Trim(r.ctx, orders, idle)) // which takes the first part for garbage
+			r.hasNothingPending()
+		})
 		must(s.Trim(r.ctx, orders, store.TrimOptions{Settings: keepLast}))
+		r.check(len(staged) > 0 && strings.HasSuffix(slices.Max(staged), ".0"), "the trim had staged %v", staged)
 		r.check(len(r.isAccountedFor(d, "")) < 10, "nothing was trimmed")
 	})
 }
@@ -397,6 +393,27 @@ func TestPendingLedgersAreCopiedCountedAndShown(t *testing.T) {
 	s.check(len(d.data) == 0, "%v is left", d.data)
 }
 
+func TestCopyBesideATrimOfItsDestinationLosesNothing(t *testing.T) {
+	t.Parallel()
+	from := boltRig(t, tightLimit)
+	must(from.store(native).Ledgers().Create(from.ctx, orders, fixture.NewTopic(1).Tiered(stagedCount)))
+	all := from.diskOf("")
+	must(from.store(native).Trim(from.ctx, orders, store.TrimOptions{Settings: keepLast}))
+
+	for commits, trimmed := 1, true; trimmed; commits++ { // the first commit copies the list
+		to, d := boltRig(t, tightLimit), &disk{data: maps.Clone(all.data)}
+		dst, h := to.hookedStore(native)
+		trimmed = false
+		h.onCommit(commits, func() {
+			must(to.store(native).Trim(to.ctx, orders, store.TrimOptions{Settings: keepLast, Delete: d.deleter(nil)}))
+			trimmed = true
+		})
+		to.ok(lastErr(from.store(native).CopyTo(to.ctx, dst, store.CopyOptions{})))
+		to.isAccountedFor(d, "")
+		to.check(trimmed || commits > 3, "the copy took only %d commits", commits)
+	}
+}
+
 func TestDamagedEntryStopsNoTrim(t *testing.T) {
 	t.Parallel()
 	r := boltRig(t, 0)
@@ -411,6 +428,14 @@ func TestDamagedEntryStopsNoTrim(t *testing.T) {
 	r.fails(s.Destroy(r.ctx, orders, keepData), store.ErrCorrupt)
 	r.ok(r.store(store.Options{DestroyDamaged: true}).Destroy(r.ctx, orders, keepData))
 	r.hasNothingPending()
+}
+
+var errDiskGone = errors.New("the disk is gone")
+
+func failToDelete(context.Context, store.Name, []ledgerinfo.Ref) error { return errDiskGone }
+
+func addLedger(id int64) func(ledgerinfo.Info) (ledgerinfo.Info, error) {
+	return func(info ledgerinfo.Info) (ledgerinfo.Info, error) { return info.Put(ledgerinfo.Ledger{ID: id}), nil }
 }
 
 func TestDestroy(t *testing.T) {
@@ -432,9 +457,7 @@ func TestDestroy(t *testing.T) {
 		},
 		"is named by scan while it is unfinished": func(r *rig, s *store.Store) {
 			must(s.Ledgers().Create(r.ctx, orders, ledgers(1)))
-			full := errors.New("the disk is gone")
-			fail := func(context.Context, store.Name, []ledgerinfo.Ref) error { return full }
-			r.fails(s.Destroy(r.ctx, orders, fail), full)
+			r.fails(s.Destroy(r.ctx, orders, failToDelete), errDiskGone)
 			r.matches(strings.Join(findings(r, s), ""), "orders: the topic is half destroyed")
 		},
 		"spares a shadow's ledgers": func(r *rig, s *store.Store) {
@@ -444,6 +467,78 @@ func TestDestroy(t *testing.T) {
 			must(s.Streams().Create(r.ctx, orders, stream.Stream{}))
 			r.ok(s.Destroy(r.ctx, orders, never))
 			r.fails(s.Destroy(r.ctx, orders, never), store.ErrNotFound)
+		},
+		"takes a shadow that its codec could not write": func(r *rig, s *store.Store) {
+			info := fixture.NewTopic(1).Tiered(3000)
+			info = info.WithProperties(info.Properties().With("PULSAR.SHADOW_SOURCE", "a"))
+			must(r.store(native).Ledgers().Create(r.ctx, orders, info))
+			r.ok(s.Destroy(r.ctx, orders, never))
+			r.check(r.contents() == "", "nodes are left")
+		},
+		"keeps a shadow known while it is unfinished": func(r *rig, s *store.Store) {
+			info := ledgers(1)
+			info = info.WithProperties(info.Properties().With("PULSAR.SHADOW_SOURCE", "a"))
+			must(s.Ledgers().Create(r.ctx, orders, info))
+			dying, h := r.hookedStore(store.Options{})
+			h.crashAfter(1)
+			r.fails(dying.Destroy(r.ctx, orders, never), store.ErrOutcomeUnknown)
+			valueOf(s.Ledgers().Modify(r.ctx, orders, addLedger(2))) // as a Pulsar broker would that loads it
+			r.ok(s.Destroy(r.ctx, orders, never))
+		},
+		"takes what is written during the Deleter": func(r *rig, s *store.Store) {
+			r.trimmable(orders)
+			must(s.Ledgers().Create(r.ctx, name("lone"), ledgers(1)))
+			for _, n := range []store.Name{orders, name("lone")} {
+				var last int64
+				r.ok(s.Destroy(r.ctx, n, func(_ context.Context, _ store.Name, refs []ledgerinfo.Ref) error {
+					if last == 0 {
+						valueOf(s.Ledgers().Modify(r.ctx, n, addLedger(77)))
+					}
+					last = refs[len(refs)-1].LedgerID
+					return nil
+				}))
+				r.check(last == 77, "the last ledger of %v to be handed out was %d", n, last)
+			}
+		},
+		"hands out nothing that an undo has put back": func(r *rig, s *store.Store) {
+			must(s.Ledgers().Create(r.ctx, orders, ledgers(1)))
+			slow, h := r.hookedStore(store.Options{})
+			marks := 0
+			h.beforeCommit = func([]backend.Op) error {
+				if marks++; marks > 1 {
+					return store.ErrUnavailable
+				}
+				return nil
+			}
+			h.beforeGet = func(path string) {
+				if strings.HasPrefix(path, "/ledgermeta/pending") && marks == 1 {
+					r.plant(orders.Path(), must(ledgerinfo.Encode(nil, ledgers(1), nil)))
+				}
+			}
+			r.fails(slow.Destroy(r.ctx, orders, never), store.ErrOutcomeUnknown)
+		},
+		"cannot be finished by Delete": func(r *rig, s *store.Store) {
+			r.trimmable(orders)
+			r.fails(s.Destroy(r.ctx, orders, failToDelete), errDiskGone)
+			r.fails(s.Streams().Delete(r.ctx, orders, versionOf(s.Streams().Get(r.ctx, orders))), store.ErrHasData)
+		},
+		"keeps a new stream from adopting what is left": func(r *rig, s *store.Store) {
+			must(s.Streams().Create(r.ctx, orders, stream.Stream{Partitions: 2}))
+			third := orders.Partition(2, 3)
+			must(s.Ledgers().Create(r.ctx, third, ledgers(1)))
+			r.fails(s.Destroy(r.ctx, third, failToDelete), errDiskGone)
+			r.fails(getErr(s.GrowStream(r.ctx, orders, 3)), store.ErrExists, "half destroyed")
+			r.fails(errOf(s.Streams().Create(r.ctx, third, stream.Stream{})), store.ErrExists, "half destroyed")
+		},
+		"spares the next stream of that name": func(r *rig, s *store.Store) {
+			r.trimmable(orders)
+			slow, h := r.hookedStore(store.Options{})
+			h.onCommit(1, func() {
+				r.ok(s.Destroy(r.ctx, orders, keepData))
+				r.trimmable(orders)
+			})
+			r.fails(slow.Destroy(r.ctx, orders, never), store.ErrConflict)
+			r.holds(orders, ledgers(1, 2, 3, 4, 5))
 		},
 		"spares the next topic of that name": func(r *rig, s *store.Store) {
 			must(s.Ledgers().Create(r.ctx, orders, ledgers(1)))
@@ -465,6 +560,6 @@ func TestDestroy(t *testing.T) {
 			r.acquire(orders.Partition(0, 2))
 		},
 	} {
-		t.Run(what, func(t *testing.T) { onBoth(t, 0, func(r *rig) { test(r, r.store(store.Options{})) }) })
+		t.Run(what, func(t *testing.T) { onBoth(t, tightLimit, func(r *rig) { test(r, r.store(store.Options{})) }) })
 	}
 }

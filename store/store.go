@@ -159,8 +159,8 @@ func (s *Store) Cursors() Table[ledgerinfo.Cursor] {
 // of that moment, since its data cannot follow a later change of the default.
 //
 // Delete removes the stream's ledger lists and cursors too, but refuses with [ErrHasData] if a
-// list names a ledger; see [Store.Destroy]. If the stream's own record is damaged,
-// nothing says which lists are its own, and Delete leaves them.
+// list names a ledger or has one pending; see [Store.Destroy]. If the stream's own record
+// is damaged, nothing says which lists are its own, and Delete leaves them.
 func (s *Store) Streams() Table[stream.Stream] {
 	return Table[stream.Stream]{s: s, rules: streamRules{s}}
 }

@@ -77,10 +77,13 @@ func (r streamRules) partitionSteps(ctx context.Context, name Name, first, parti
 		if err != nil {
 			return err
 		}
-		stamp, err := backend.StampAt(ctx, r.s.driver, list.Path)
-		if err != nil || stamp != (backend.Stamp{}) {
-			ops[i] = backend.Op{Kind: backend.Check, Path: list.Path, Stamp: backend.Any}
+		stat, err := r.s.driver.Stat(ctx, list.Path)
+		if ignoreNotFound(err) != nil {
 			return err
+		}
+		if stat.Exists() {
+			ops[i] = backend.Op{Kind: backend.Check, Path: list.Path, Stamp: backend.Any}
+			return r.s.checkAdoptable(ctx, list.name, stat)
 		}
 		ops[i] = list.PutOp(empty)
 		_, verdict := r.s.checkBesidePulsar(ctx, list, change{native: isNative(r.s.codec)})

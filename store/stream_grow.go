@@ -24,7 +24,7 @@ import (
 //
 // Each new partition gets the subscriptions of the first, at the earliest position, so that retention
 // drops none of its messages unread. If those are too many for one request, the lists and their cursors
-// are made ahead of the stream.
+// are made ahead of the stream. On Pulsar's store, subscriptions are left to Pulsar.
 //
 // Asking for the number that the stream has changes nothing, so the call can be
 // repeated after any error. Asking for fewer is refused with [stream.ErrInvalid]. So is
@@ -143,21 +143,18 @@ func (r streamRules) applyGrowth(
 	ctx context.Context, t commit.Target, data []byte, lists, cursors []commit.Step,
 ) commit.Verdict {
 	needed := slices.Concat(t.Put(data), lists)
-	if all := slices.Concat(
-		needed,
-		cursors,
-	); commit.Fits(r.s.driver, all) == nil ||
-		commit.Fits(r.s.driver, needed) != nil {
+	if err := commit.Fits(r.s.driver, needed); err != nil {
+		return commit.Fail(err)
+	}
+	if all := slices.Concat(needed, cursors); commit.Fits(r.s.driver, all) == nil {
 		return commit.Apply(ctx, r.s.driver, all)
 	}
+
+	// The other steps reserve the lists' names, which only the commit of the stream must do.
 	isList := func(step commit.Step) bool { return strings.HasPrefix(step.Path, ledgersRoot+"/") }
 	lists = slices.DeleteFunc(lists, func(step commit.Step) bool { return !isList(step) })
-	if _, verdict := commit.ApplyInParts(
-		ctx,
-		r.s.driver,
-		t.Check(),
-		slices.Concat(lists, cursors),
-	); verdict.Err != nil {
+	_, verdict := commit.ApplyInParts(ctx, r.s.driver, t.Check(), slices.Concat(lists, cursors))
+	if verdict.Err != nil {
 		return verdict.OfPreparation()
 	}
 	return commit.Verdict{Outcome: commit.Stale, Err: ErrConflict}

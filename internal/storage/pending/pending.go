@@ -33,6 +33,8 @@ const (
 
 	// partSeparator comes between an entry's name and the number of a part.
 	partSeparator = "."
+	// copiedSeparator takes its place in the copy of a part. It sorts after partSeparator, as Read needs.
+	copiedSeparator = "_"
 	// mostInPart is how many ledgers a part starts out with. That many offloaded ones make a modest request.
 	mostInPart = 4096
 	// inFlight is how many nodes one call reads at a time.
@@ -160,10 +162,8 @@ func (p *Drop) encode(d backend.Driver, ledgers []ledgerinfo.Ledger) error {
 	if err != nil {
 		return err
 	}
-	if half := len(
-		ledgers,
-	) / 2; half > 0 &&
-		!commit.Modest(d, append(p.listCheck(), p.createPart(len(p.parts), data))) {
+	request := append(p.listCheck(), p.createPart(len(p.parts), data))
+	if half := len(ledgers) / 2; half > 0 && !commit.Modest(d, request) {
 		return errors.Join(p.encode(d, ledgers[:half]), p.encode(d, ledgers[half:]))
 	}
 	p.parts = append(p.parts, data)
@@ -227,23 +227,26 @@ func (p *Drop) stageAndStore(
 }
 
 // Copy stores the entries of a list in another backend, and returns their size and whether any was lacking.
+//
+// Each part becomes an entry of its own there. It could not be stored in one commit with its entry, so a
+// trim of the copy could otherwise take it for a staged part, and delete it unread.
 func Copy(ctx context.Context, from, to backend.Driver, list string) (size int, wrote bool, _ error) {
 	dir, err := Read(ctx, from, list)
 	if err != nil {
 		return 0, false, err
 	}
 	for _, entry := range dir.Entries {
-		// The entry goes first, so that a trim of the copy cannot take its parts for staged ones.
-		for _, path := range slices.Backward(entry.Nodes) {
-			node, err := from.Get(ctx, path)
+		for _, source := range entry.Nodes {
+			node, err := from.Get(ctx, source)
 			if err == nil {
 				size += len(node.Data)
-				err = commit.Apply(ctx, to, []commit.Step{create(path, node.Data)}).Err
+				name := strings.Replace(path.Base(source), partSeparator, copiedSeparator, 1)
+				err = commit.Apply(ctx, to, []commit.Step{create(dirOf(list)+"/"+name, node.Data)}).Err
 				wrote = wrote || err == nil
 			}
 			// A name is never given to other bytes, so a node that exists has been copied.
 			if err != nil && !errors.Is(err, errs.Exists) && !errors.Is(err, errs.NotFound) {
-				return size, wrote, fmt.Errorf("%s: %w", path, err)
+				return size, wrote, fmt.Errorf("%s: %w", source, err)
 			}
 		}
 	}
