@@ -353,7 +353,7 @@ func TestStagedPartsOfARunningTrimAreNotLost(t *testing.T) {
 		must(r.store(native).Ledgers().Create(r.ctx, orders, fixture.NewTopic(1).Tiered(stagedCount)))
 		d := r.diskOf("")
 		s, h := r.hookedStore(native)
-		idle := store.TrimOptions{Settings: optional.Of(stream.Settings{})}
+		idle := store.TrimOptions{Settings: keepAll}
 		var staged []string
 		h.onCommit(1, func() {
 			staged = r.below("/ledgermeta/pending")
@@ -364,6 +364,50 @@ func TestStagedPartsOfARunningTrimAreNotLost(t *testing.T) {
 		r.check(len(staged) > 0 && strings.HasSuffix(slices.Max(staged), ".0"), "the trim had staged %v", staged)
 		r.check(len(r.isAccountedFor(d, "")) < 10, "nothing was trimmed")
 	})
+}
+
+var keepAll = optional.Of(stream.Settings{})
+
+func TestStagedPartsAreKeptOnceTheirTrimHasCommitted(t *testing.T) {
+	t.Parallel()
+	r := boltRig(t, tightLimit)
+	must(r.store(native).Ledgers().Create(r.ctx, orders, fixture.NewTopic(1).Tiered(stagedCount)))
+	d := r.diskOf("")
+
+	// The idle trim finds the parts while they have no entry, and goes to delete them once they have one.
+	found, committed, idleErr := make(chan struct{}), make(chan struct{}), make(chan error)
+	idle, idleHooks := r.hookedStore(native)
+	idleHooks.onCommit(0, func() {
+		close(found)
+		<-committed
+	})
+	s, h := r.hookedStore(native)
+	h.onCommit(1, func() {
+		go func() { idleErr <- errOf(idle.Trim(r.ctx, orders, store.TrimOptions{Settings: keepAll})) }()
+		<-found
+	})
+	must(s.Trim(r.ctx, orders, store.TrimOptions{Settings: keepLast}))
+	close(committed)
+	r.ok(<-idleErr)
+	r.isAccountedFor(d, "")
+}
+
+func TestTrimDoesNotClearAnEntryThatIsNewerThanItsList(t *testing.T) {
+	t.Parallel()
+	r := boltRig(t, 0)
+	must(r.store(store.Options{}).Ledgers().Create(r.ctx, orders, ledgers(1, 2, 3)))
+	d := r.diskOf("")
+	s, h := r.hookedStore(store.Options{})
+	rivalTrim := sync.OnceFunc(func() {
+		must(r.store(store.Options{}).Trim(r.ctx, orders, store.TrimOptions{Settings: keepLast}))
+	})
+	h.beforeGet = func(path string) {
+		if strings.HasPrefix(path, backend.StreamsRoot) { // which is read between the list and its entries
+			rivalTrim()
+		}
+	}
+	must(s.Trim(r.ctx, orders, store.TrimOptions{Settings: keepAll, Delete: d.deleter(nil)}))
+	r.check(len(d.data) == 1, "%v is left", d.data)
 }
 
 func TestPendingLedgersAreCopiedCountedAndShown(t *testing.T) {
@@ -454,6 +498,30 @@ func TestDestroy(t *testing.T) {
 				return nil
 			}))
 			r.check(handed == owner.Ledgers().Len(), "%d of %v were handed out", handed, owner.Ledgers())
+		},
+		"fences an owner that would always overtake it": func(r *rig, _ *store.Store) {
+			must(r.store(native).Ledgers().Create(r.ctx, orders, fixture.NewTopic(1).Tiered(stagedCount)))
+			owner, rolls := must(r.store(native).Acquire(r.ctx, orders)), 0
+			racing, h := r.hookedStore(store.Options{})
+			h.beforeCommit = func(ops []backend.Op) error {
+				staging := strings.HasSuffix(ops[len(ops)-1].Path, ".0")
+				if staging && rolls < 5 && owner.Update(r.ctx, roll) == nil {
+					rolls++
+				}
+				return nil
+			}
+			r.ok(racing.Destroy(r.ctx, orders, keepData))
+			r.check(rolls == 1, "the owner has overtaken it %d times", rolls)
+		},
+		"removes the segments of a crash": func(r *rig, s *store.Store) {
+			v := must(s.Ledgers().Create(r.ctx, orders, ledgers(1)))
+			dying, h := r.hookedStore(native)
+			h.crashAfter(2)
+			large := fixture.NewTopic(1).Tiered(3000)
+			r.fails(errOf(dying.Ledgers().Update(r.ctx, orders, large, v)), store.ErrUnavailable)
+			r.check(len(r.below(segmentsRoot)) > 1, "the crash has left no segment")
+			r.ok(s.Destroy(r.ctx, orders, keepData))
+			r.check(r.contents() == "", "nodes are left")
 		},
 		"is named by scan while it is unfinished": func(r *rig, s *store.Store) {
 			must(s.Ledgers().Create(r.ctx, orders, ledgers(1)))
