@@ -42,7 +42,8 @@ func testTrim(t *topic) {
 
 	t.unload()
 	t.exits(0, "stream set TOPIC retention.max.messages=20")
-	t.exits(0, "trim TOPIC --ignore-cursors --apply", "dropped 2 ledgers")
+	// The first ledger is still pending from the Owner's trim, although a broker has had the topic since.
+	t.exits(0, "trim TOPIC --ignore-cursors --apply", "dropped 3 ledgers")
 	t.delivers(span(30, 45))
 }
 
