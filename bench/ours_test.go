@@ -22,8 +22,8 @@ func ours(name string, format codec.Format, compression codec.Compression) subje
 		decode: func(w workload, record []byte) (sum int64, kept any) {
 			if w.cursor {
 				cursor := must(ledgerinfo.DecodeCursor(record, c))
-				for i := range cursor.Ranges {
-					sum += cursor.Ranges[i].Lower.LedgerID + cursor.Ranges[i].Upper.EntryID
+				for r := range cursor.Ranges() {
+					sum += r.Lower.LedgerID + r.Upper.EntryID
 				}
 				return sum, cursor
 			}

@@ -188,7 +188,8 @@ func TestBodiesThatAreNoPayload(t *testing.T) {
 		1: envelope.ErrColumns,
 		2: codec.ErrSegmented,
 		3: envelope.ErrColumns,
-		4: codec.ErrNewerFormat,
+		4: codec.ErrSegmented,
+		5: codec.ErrNewerFormat,
 	} {
 		record := envelope.Header{Native: true, Body: body}.Append(nil, func(b []byte) []byte { return b })
 		if _, err := codec.Default().Decode(nil, record); !errors.Is(err, want) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ledgermeta/ledgermeta/internal/format/compress"
+	"github.com/ledgermeta/ledgermeta/internal/format/envelope"
 )
 
 // Compression is an algorithm, by Pulsar's wire number. Its text form is its
@@ -54,13 +55,21 @@ const (
 	Manifest Body = 2
 	// PackedCursor is a native cursor with its ranges in columns.
 	PackedCursor Body = 3
+	// CursorManifest is the head of a native cursor whose segments are in a store.
+	CursorManifest Body = 4
 )
+
+// IsPacked reports whether a record is a native cursor with its ranges in columns, or the head of one.
+func (b Body) IsPacked() bool { return b == PackedCursor || b == CursorManifest }
+
+// IsManifest reports whether a record is only a head, whose segments are in a store.
+func (b Body) IsManifest() bool { return envelope.Body(b).IsManifest() }
 
 var (
 	compressions = enum[Compression]{"compression", compress.Names()}
 	formats      = enum[Format]{"format", []string{"pulsar", "native"}}
 	levels       = enum[Level]{"level", []string{"default", "best"}}
-	bodies       = enum[Body]{"body", []string{"protobuf", "columns", "manifest", "packed"}}
+	bodies       = enum[Body]{"body", []string{"protobuf", "columns", "manifest", "packed", "cursor-manifest"}}
 )
 
 func (c Compression) String() string { return compressions.name(c) }

@@ -3,9 +3,7 @@ package ledgerinfo
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"sort"
 )
 
 // ErrInvalidCursor means that a cursor fails [Cursor.Validate].
@@ -25,8 +23,11 @@ func (c Cursor) Validate() error {
 	if end.EntryID < beforeFirst {
 		return fmt.Errorf("%w: the mark-delete position %v has an entry below -1", ErrInvalidCursor, end)
 	}
-	for i := range c.Ranges {
-		r := &c.Ranges[i]
+	if root := c.ranges.root; root == nil || !c.ranges.irregular && root.firstRange().Lower.Compare(end) >= 0 {
+		return nil
+	}
+	i := 0
+	for r := range c.Ranges() {
 		var problem string
 		switch {
 		case r.Lower.EntryID < beforeFirst || r.Upper.EntryID < beforeFirst:
@@ -38,7 +39,7 @@ func (c Cursor) Validate() error {
 		case r.Lower.Compare(end) < 0:
 			problem = fmt.Sprintf("begins before the end of the one before it, %v", end)
 		default:
-			end = r.Upper
+			end, i = r.Upper, i+1
 			continue
 		}
 		return fmt.Errorf("%w: range %d, (%v, %v], %s", ErrInvalidCursor, i, r.Lower, r.Upper, problem)
@@ -46,147 +47,194 @@ func (c Cursor) Validate() error {
 	return nil
 }
 
+// Furthest returns the last position of which c has acknowledged anything, or false if it has no position at all.
+// If the ranges are out of order, it goes by the one that is stored last.
+func (c Cursor) Furthest() (Position, bool) {
+	furthest := c.mark()
+	for _, root := range []*node{c.ranges.root, c.batches.root} {
+		if root != nil && furthest.less(root.last) {
+			furthest = root.last
+		}
+	}
+	return furthest.position(), furthest != lowestKey
+}
+
 // IsAcked reports whether the whole of an entry is acknowledged. If the ranges are out of
 // order, IsAcked may miss an acknowledgement, but it never reports one that was not made.
 // The same holds for [Cursor.Ack].
-func (c Cursor) IsAcked(p Position) bool {
-	if p.Compare(c.markDeleteOrMin()) <= 0 {
-		return true
-	}
-	i := c.rangeReaching(p)
-	return i < len(c.Ranges) && c.Ranges[i].Lower.Compare(p) < 0
-}
+func (c Cursor) IsAcked(p Position) bool { return c.isAcked(p.key()) }
 
-// Backlog returns the number of entries up to and including last that are not
-// acknowledged. An entry counts even if some of its messages are acknowledged.
-//
-// Pass the current list. The entries of a ledger that the list does not have yet are not counted.
-// If last lies in such a ledger, nor are those of the ledger that the list still shows as open.
-func (c Cursor) Backlog(in Info, last Position) int64 {
-	var total int64
-	acked := c.markDeleteOrMin() // entries up to here have been counted, or are acknowledged
-	for i := range c.Ranges {
-		r := &c.Ranges[i]
-		if r.Lower.Compare(last) >= 0 {
-			break
-		}
-		total = addCounts(total, in.Count(acked, r.Lower))
-		if r.Upper.Compare(acked) > 0 {
-			acked = r.Upper
+func (c *Cursor) isAcked(k key) bool { return !c.mark().less(k) || c.isInRange(k) }
+
+func (c *Cursor) isInRange(k key) bool {
+	leaf, _ := c.ranges.leafFor(k)
+	if leaf == nil {
+		return false
+	}
+	var r Range
+	for reader := (leafReader{items: leaf.items}); !reader.done(); {
+		if reader.readRange(&r); !r.Upper.key().less(k) {
+			return r.Lower.key().less(k)
 		}
 	}
-	return addCounts(total, in.Count(acked, last))
+	return false
 }
 
 // Ack acknowledges one entry. It merges ranges that have no entry between them, and moves the
-// mark-delete position over all that is contiguous. It may change c's slices in place, which
-// also changes any copy of c that is not a [Cursor.Clone].
+// mark-delete position over all that is contiguous.
 //
-// The list in must be the topic's whole list, though it may be out of date. A ledger that is
-// missing from the list, and older than its last, is taken to have been trimmed. A ledger without
+// The list in must be the topic's whole and current list. An entry that it shows not to exist is refused
+// with [ErrInvalidPosition], and changes nothing. The list does not count the open ledger, so
+// only the caller can tell that an entry of that one has been written.
+//
+// A ledger that is older than the list's first is taken to have been trimmed. A ledger without
 // Entries that is not the last is taken to be empty, as a Pulsar broker takes it, unless one of
 // its entries is acknowledged.
-func (c *Cursor) Ack(in Info, p Position) {
-	c.ensureMarkDelete(in)
-	if p.EntryID > beforeFirst && !c.IsAcked(p) {
-		c.addRange(in, p)
-		c.dropBatches(func(q Position) bool { return q.Compare(p) == 0 })
+func (c *Cursor) Ack(in Info, p Position) error {
+	if err := c.checkAck(in, p); err != nil {
+		return err
 	}
-	c.advance(in, c.markDeleteOrMin())
+	c.ack(in, p.key())
+	return nil
+}
+
+// checkAck passes a position that is acknowledged already, since the list may have changed since.
+// It then leaves c with a mark-delete position and regular batches.
+func (c *Cursor) checkAck(in Info, p Position) error {
+	if err := in.CheckPosition(p); err != nil && (!c.isAcked(p.key()) || in.IsBeyondEnd(p)) {
+		return err
+	}
+	if _, ok := c.MarkDelete(); !ok {
+		start := key{-1, beforeFirst} // Pulsar's "earliest"
+		if first, ok := in.First(); ok {
+			start.ledger = first.ID
+		}
+		c.setMark(start)
+	}
+	c.tidyBatches()
+	return nil
+}
+
+func (c *Cursor) ack(in Info, k key) {
+	mark := c.mark()
+	switch before := (key{k.ledger, k.entry - 1}); {
+	case k.entry <= beforeFirst || !mark.less(k):
+	case in.nothingBetween(mark, before):
+		mark = k
+	default:
+		c.addRange(in, before, k)
+		c.dropBatch(k)
+	}
+	c.advance(in, mark)
 }
 
 // AckUpTo is [Cursor.Ack] for every entry up to and including p. It never moves the
 // mark-delete position back.
-func (c *Cursor) AckUpTo(in Info, p Position) {
-	c.ensureMarkDelete(in)
+func (c *Cursor) AckUpTo(in Info, p Position) error {
 	p.EntryID = max(p.EntryID, beforeFirst)
-	if mark := c.markDeleteOrMin(); p.Compare(mark) < 0 {
-		p = mark
+	if err := c.checkAck(in, p); err != nil {
+		return err
 	}
-	c.advance(in, p)
-}
-
-// markDeleteOrMin returns the mark-delete position, or if there is none, a position before all others.
-func (c *Cursor) markDeleteOrMin() Position {
-	if p, ok := c.MarkDelete(); ok {
-		return p
+	mark := c.mark()
+	if mark.less(p.key()) {
+		mark = p.key()
 	}
-	return Position{LedgerID: math.MinInt64, EntryID: math.MinInt64}
+	c.advance(in, mark)
+	return nil
 }
 
-func (c *Cursor) setMarkDelete(p Position) {
-	*c.MarkDeleteLedgerID.Edit() = p.LedgerID
-	*c.MarkDeleteEntryID.Edit() = p.EntryID
+// Reset makes after the mark-delete position, whether that is forwards or backwards, and
+// forgets all that was acknowledged beyond it. It refuses a position as [Cursor.Ack] does. To start
+// at the earliest entry, pass -1:-1.
+func (c *Cursor) Reset(in Info, after Position) error {
+	if err := in.CheckPosition(after); err != nil {
+		return err
+	}
+	c.setMark(after.key())
+	c.ranges, c.batches = tree{}, tree{}
+	return nil
 }
 
-// ensureMarkDelete puts a cursor that has no position before the first entry.
-func (c *Cursor) ensureMarkDelete(in Info) {
-	if _, ok := c.MarkDelete(); ok {
+// mark returns the mark-delete position, or if there is none, a key before all others.
+func (c *Cursor) mark() key {
+	ledger, hasLedger := c.MarkDeleteLedgerID.Get()
+	entry, hasEntry := c.MarkDeleteEntryID.Get()
+	if !hasLedger || !hasEntry {
+		return lowestKey
+	}
+	return key{ledger, entry}
+}
+
+func (c *Cursor) setMark(k key) {
+	*c.MarkDeleteLedgerID.Edit() = k.ledger
+	*c.MarkDeleteEntryID.Edit() = k.entry
+}
+
+// addRange acknowledges the one entry after lower, up to upper. That entry is in the list.
+func (c *Cursor) addRange(in Info, lower, upper key) {
+	leaf, before := c.ranges.leafFor(upper)
+	var space [leafItems + 1]Range
+	ranges := leaf.appendRanges(space[:0])
+	i := 0
+	for ; i < len(ranges) && ranges[i].Upper.key().less(upper); i++ {
+		before = ranges[i].Upper.key()
+	}
+	if i < len(ranges) && ranges[i].Lower.key().less(upper) {
 		return
 	}
-	start := Position{LedgerID: -1, EntryID: beforeFirst} // Pulsar's "earliest"
-	if first, ok := in.First(); ok {
-		start.LedgerID = first.ID
-	}
-	c.setMarkDelete(start)
-}
 
-// rangeReaching returns the index of the first range that ends at or after p.
-func (c *Cursor) rangeReaching(p Position) int {
-	return sort.Search(len(c.Ranges), func(i int) bool { return c.Ranges[i].Upper.Compare(p) >= 0 })
-}
-
-// addRange adds an entry that is in no range.
-func (c *Cursor) addRange(in Info, p Position) {
-	added := Range{
-		Lower: Position{LedgerID: p.LedgerID, EntryID: p.EntryID - 1},
-		Upper: Position{LedgerID: p.LedgerID, EntryID: p.EntryID},
-	}
-	i := c.rangeReaching(p)
-	joinsPrevious := i > 0 && in.nothingBetween(c.Ranges[i-1].Upper, added.Lower)
-	joinsNext := i < len(c.Ranges) && in.nothingBetween(added.Upper, c.Ranges[i].Lower)
+	// Within the entry's own ledger, the list need not be asked what lies between two positions.
+	adjoins := func(a, b key) bool { return !a.less(b) || a.ledger != b.ledger && in.nothingBetween(a, b) }
+	joinsNext := i < len(ranges) && adjoins(upper, ranges[i].Lower.key())
+	joinsPrevious := before != lowestKey && adjoins(before, lower)
 	switch {
+	case joinsPrevious && i == 0 && c.ranges.irregular:
+		ranges = slices.Insert(ranges, 0, Range{Lower: lower.position(), Upper: upper.position()})
+	case joinsPrevious && i == 0:
+		// The previous range ends another leaf. It is taken out there, and the entry is added with its lower end.
+		previous := c.takeLastRange(before)
+		c.addRange(in, previous.Lower.key(), upper)
+		return
 	case joinsPrevious && joinsNext:
-		c.Ranges[i-1].Upper = c.Ranges[i].Upper
-		c.removeRange(i)
+		ranges[i-1].Upper = ranges[i].Upper
+		ranges = slices.Delete(ranges, i, i+1)
 	case joinsPrevious:
-		c.Ranges[i-1].Upper = added.Upper
+		ranges[i-1].Upper = upper.position()
 	case joinsNext:
-		c.Ranges[i].Lower = added.Lower
+		ranges[i].Lower = lower.position()
 	default:
-		c.Ranges = slices.Insert(c.Ranges, i, added)
+		ranges = slices.Insert(ranges, i, Range{Lower: lower.position(), Upper: upper.position()})
 	}
+	c.ranges = c.ranges.replace(upper, rangeLeaves(ranges), joinRanges)
 }
 
-// removeRange removes range i. It shifts the ranges on whichever side of i has fewer.
-func (c *Cursor) removeRange(i int) {
-	if i >= len(c.Ranges)/2 {
-		c.Ranges = slices.Delete(c.Ranges, i, i+1)
-		return
-	}
-	copy(c.Ranges[1:], c.Ranges[:i])
-	c.Ranges = c.Ranges[1:]
+// takeLastRange removes the range that ends a leaf at k.
+func (c *Cursor) takeLastRange(k key) Range {
+	leaf, _ := c.ranges.leafFor(k)
+	ranges := leaf.appendRanges(nil)
+	c.ranges = c.ranges.replace(k, rangeLeaves(ranges[:len(ranges)-1]), joinRanges)
+	return ranges[len(ranges)-1]
 }
 
 // advance moves the mark-delete position to mark, and on over the ranges that follow
 // it without a gap.
-func (c *Cursor) advance(in Info, mark Position) {
-	for len(c.Ranges) > 0 && in.nothingBetween(mark, c.Ranges[0].Lower) {
-		if upper := c.Ranges[0].Upper; upper.Compare(mark) > 0 {
-			mark = upper
+func (c *Cursor) advance(in Info, mark key) {
+	for c.ranges.root != nil {
+		if first := c.ranges.root.firstRange(); !in.nothingBetween(mark, first.Lower.key()) {
+			break
 		}
-		c.Ranges = c.Ranges[1:]
+		leaf, _ := c.ranges.leafFor(lowestKey)
+		var space [leafItems]Range
+		ranges := leaf.appendRanges(space[:0])
+		for ; len(ranges) > 0 && in.nothingBetween(mark, ranges[0].Lower.key()); ranges = ranges[1:] {
+			if upper := ranges[0].Upper.key(); mark.less(upper) {
+				mark = upper
+			}
+		}
+		c.ranges = c.ranges.replace(lowestKey, rangeLeaves(ranges), joinRanges)
 	}
-	if len(c.Ranges) == 0 {
-		c.Ranges = nil // an empty slice would keep the removed ranges in memory
+	if mark != c.mark() {
+		c.setMark(mark)
+		c.dropPassedBatches()
 	}
-	if mark.Compare(c.markDeleteOrMin()) != 0 {
-		c.setMarkDelete(mark)
-		c.dropBatches(func(p Position) bool { return p.Compare(mark) <= 0 })
-	}
-}
-
-// dropBatches removes the batches of the entries that are now wholly acknowledged.
-func (c *Cursor) dropBatches(acked func(Position) bool) {
-	c.Batches = slices.DeleteFunc(c.Batches, func(b Batch) bool { return acked(b.Position) })
 }

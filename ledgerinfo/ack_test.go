@@ -28,8 +28,7 @@ func markedAt(p ledgerinfo.Position, ranges ...ledgerinfo.Range) ledgerinfo.Curs
 	return ledgerinfo.Cursor{
 		MarkDeleteLedgerID: optional.Of(p.LedgerID),
 		MarkDeleteEntryID:  optional.Of(p.EntryID),
-		Ranges:             ranges,
-	}
+	}.WithRanges(slices.Values(ranges))
 }
 
 func closedLedger(id, entries int64) ledgerinfo.Ledger {
@@ -72,14 +71,14 @@ func (s *subscription) step() {
 		s.trimmed += int(first.Entries.Or(0))
 	case choice < 51:
 		n := s.rng.IntN(len(s.written)/2 + 1)
-		s.cursor.AckUpTo(s.info, s.written[n])
+		check(s.cursor.AckUpTo(s.info, s.written[n]))
 		for _, p := range s.written[:n+1] {
 			s.acked[p] = true
 		}
 		s.checkMark()
 	default:
 		p := s.written[s.rng.IntN(len(s.written))]
-		s.cursor.Ack(s.info, p)
+		check(s.cursor.Ack(s.info, p))
 		s.acked[p] = true
 		s.checkMark()
 	}
@@ -100,8 +99,9 @@ func (s *subscription) checkMark() {
 		}
 	}
 	// Two ranges may be apart at the end of a ledger that was open when they were made.
-	for i := 1; i < len(s.cursor.Ranges); i++ {
-		if before, after := s.cursor.Ranges[i-1], s.cursor.Ranges[i]; before.Upper == after.Lower {
+	ranges := slices.Collect(s.cursor.Ranges())
+	for i := 1; i < len(ranges); i++ {
+		if before, after := ranges[i-1], ranges[i]; before.Upper == after.Lower {
 			s.Fatalf("ranges meet at %v", before.Upper)
 		}
 	}
@@ -145,16 +145,16 @@ func TestAcknowledgementsMatchAPlainSet(t *testing.T) {
 				s.step()
 				s.check()
 			}
-			for _, r := range s.cursor.Ranges {
+			for r := range s.cursor.Ranges() {
 				if r.Lower.LedgerID != r.Upper.LedgerID {
 					spanning++
 				}
 			}
 
 			for _, i := range s.rng.Perm(len(s.written)) {
-				s.cursor.Ack(s.info, s.written[i])
+				check(s.cursor.Ack(s.info, s.written[i]))
 			}
-			if len(s.cursor.Ranges) > 0 {
+			if s.cursor.RangeCount() > 0 {
 				t.Fatalf("all is acknowledged, and ranges remain: %+v", s.cursor)
 			}
 		})
@@ -179,10 +179,6 @@ func TestAck(t *testing.T) {
 			markedAt(at(9, 1)), at(9, 4),
 			markedAt(at(9, 1), span(at(9, 3), at(9, 4))),
 		},
-		"a list that is out of date closes no gap": {
-			markedAt(at(10, 7)), at(11, 0),
-			markedAt(at(10, 7), span(at(11, -1), at(11, 0))),
-		},
 		"trimmed ledgers are no gap":          {markedAt(at(2, 7)), at(5, 0), markedAt(at(5, 0))},
 		"an entry before the first is none":   {markedAt(at(5, 0)), at(8, -1), markedAt(at(5, 0))},
 		"a cursor without a position gets it": {ledgerinfo.Cursor{}, at(5, 0), markedAt(at(5, 0))},
@@ -191,7 +187,7 @@ func TestAck(t *testing.T) {
 			markedAt(at(8, 1)),
 		},
 	} {
-		c.before.Ack(info, c.ack)
+		check(c.before.Ack(info, c.ack))
 		if !c.before.Equal(c.want) {
 			t.Errorf("%s: got %+v, want %+v", what, c.before, c.want)
 		}
@@ -202,7 +198,7 @@ func TestAckInALedgerThatWasNeverClosed(t *testing.T) {
 	info := ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: 1}, ledgerinfo.Ledger{ID: 2})
 	c := markedAt(at(1, -1))
 	for _, p := range []ledgerinfo.Position{at(1, 7), at(1, 0), at(2, 0)} {
-		c.Ack(info, p)
+		check(c.Ack(info, p))
 	}
 	if want := markedAt(at(1, 0), span(at(1, 6), at(1, 7)), span(at(2, -1), at(2, 0))); !c.Equal(want) {
 		t.Errorf("got %+v", c)
@@ -213,33 +209,172 @@ func TestAckDropsTheBatchesThatItCompletes(t *testing.T) {
 	info := ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: 1})
 	c := markedAt(at(1, -1))
 	for entry := range int64(5) {
-		c.Batches = append(c.Batches, ledgerinfo.Batch{Position: at(1, entry), DeleteSet: []int64{1}})
+		check(c.AckIndex(info, at(1, entry), 1, 2))
 	}
-	c.Ack(info, at(1, 3))
-	c.AckUpTo(info, at(1, 1))
-	if len(c.Batches) != 2 || c.Batches[0].Position != at(1, 2) || c.Batches[1].Position != at(1, 4) {
-		t.Errorf("the batches left are %+v", c.Batches)
+	check(c.Ack(info, at(1, 3)))
+	check(c.AckUpTo(info, at(1, 1)))
+	left := slices.Collect(c.Batches())
+	if len(left) != 2 || left[0].Position != at(1, 2) || left[1].Position != at(1, 4) {
+		t.Errorf("the batches left are %+v", left)
+	}
+}
+
+func TestASetBitIsAMessageThatIsNotAcknowledged(t *testing.T) {
+	info := ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: 1})
+	c := markedAt(at(1, -1))
+	check(c.AckIndex(info, at(1, 8), 0, 4))
+	check(c.AckIndex(info, at(1, 8), 1, 4))
+	if got := slices.Collect(c.Batches()); len(got) != 1 || !slices.Equal(got[0].DeleteSet, []int64{0b1100}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestImpossiblePositionsAreRefused(t *testing.T) {
+	open := ledgerinfo.Info{}.Put(closedLedger(5, 3), ledgerinfo.Ledger{ID: 8})
+	terminated := open.WithTerminated(optional.Of(at(8, 3)))
+	for _, c := range []struct {
+		info ledgerinfo.Info
+		p    ledgerinfo.Position
+		why  string
+	}{
+		{open, at(9, 0), "beyond the topic's end"},
+		{open, at(9, -1), "beyond the topic's end"},
+		{open, at(5, 3), "beyond the 3 entries"},
+		{open, at(6, 0), "a ledger that the topic does not have"},
+		{terminated, at(8, 4), "beyond the topic's end"},
+		{ledgerinfo.Info{}, at(1, 0), "beyond the topic's end"},
+	} {
+		before := markedAt(at(-1, -1))
+		cursor := before
+		failures := []error{cursor.Ack(c.info, c.p), cursor.AckUpTo(c.info, c.p), cursor.Reset(c.info, c.p)}
+		if c.p.EntryID >= 0 {
+			failures = append(failures, cursor.AckIndex(c.info, c.p, 0, 2))
+		}
+		for i, err := range failures {
+			if !errors.Is(err, ledgerinfo.ErrInvalidPosition) || !strings.Contains(err.Error(), c.why) {
+				t.Errorf("call %d at %v: got %v, want an error with %q", i, c.p, err, c.why)
+			}
+		}
+		if !cursor.Equal(before) {
+			t.Errorf("the refusal of %v has left %+v", c.p, cursor)
+		}
+	}
+}
+
+func TestImpossibleIndexesAreRefused(t *testing.T) {
+	info := ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: 1})
+	before := markedAt(at(1, -1))
+	check(before.AckIndex(info, at(1, 0), 0, 70))
+	for _, bad := range [][2]int{{-1, 70}, {70, 70}, {0, 0}, {1, 69}, {1, 1 << 30}} {
+		c := before
+		if err := c.AckIndex(info, at(1, 0), bad[0], bad[1]); !errors.Is(err, ledgerinfo.ErrInvalidPosition) || !c.Equal(before) {
+			t.Errorf("message %d of %d: %v, and the cursor is %+v", bad[0], bad[1], err, c)
+		}
+	}
+}
+
+func TestTidyBatchesAreOneForEachEntryThatIsNotAcknowledged(t *testing.T) {
+	batch := func(entry int64, set ...int64) ledgerinfo.Batch {
+		return ledgerinfo.Batch{Position: at(1, entry), DeleteSet: set}
+	}
+	untidy := markedAt(at(1, 1), span(at(1, 3), at(1, 4))).WithBatches(slices.Values([]ledgerinfo.Batch{
+		batch(9, 0b110), batch(1, 1), batch(4, 1), batch(7, 1), batch(9, 0b011), batch(7, 2), batch(2, 5),
+	}))
+	want := markedAt(at(1, 1), span(at(1, 3), at(1, 4)), span(at(1, 6), at(1, 7))).
+		WithBatches(slices.Values([]ledgerinfo.Batch{batch(2, 5), batch(9, 0b010)}))
+	if got := untidy.WithTidyBatches(); !got.Equal(want) {
+		t.Errorf("got %s", must(got.MarshalJSON()))
 	}
 }
 
 func TestAckDoesNotCopyEveryRange(t *testing.T) {
-	const ranges, acks = 100_000, 1000
+	const ranges, acks, perAck = 100_000, 1000, 4 << 10
 	info := ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: 1})
 	c := markedAt(at(1, -1))
 	for i := range int64(ranges) {
-		c.Ack(info, at(1, 4*i+2))
+		check(c.Ack(info, at(1, 4*i+2)))
 	}
-	c.Ranges = slices.Clip(c.Ranges) // as it is after decoding
 
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	for i := range int64(acks) {
-		c.Ack(info, at(1, 4*(ranges-i)))
+		check(c.Ack(info, at(1, 4*(ranges-i))))
 	}
 	runtime.ReadMemStats(&after)
-	const oneCopy = ranges * 56
-	if spent := after.TotalAlloc - before.TotalAlloc; len(c.Ranges) != ranges+acks || spent > 2*oneCopy {
-		t.Errorf("%d acknowledgements left %d ranges, and allocated %d bytes", acks, len(c.Ranges), spent)
+	if spent := after.TotalAlloc - before.TotalAlloc; c.RangeCount() != ranges+acks || spent > acks*perAck {
+		t.Errorf("%d acknowledgements left %d ranges, and allocated %d bytes", acks, c.RangeCount(), spent)
+	}
+}
+
+// The cursors here have thousands of ranges and batches, and so trees of several levels.
+func TestLargeCursorsAndTheirCopiesMatchPlainSets(t *testing.T) {
+	for seed := range uint64(6) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			s := fixture.NewSubscription(seed, 12_000)
+			copies := []*fixture.Subscription{s.Copy()}
+			for round := range 60 {
+				s.Work(1 + round*round%700)
+				if round%4 == 0 {
+					s.Roll()
+				}
+				if round%5 == 0 {
+					copies = append(copies, s.Copy())
+				}
+				if round%15 == 7 { // a decoded cursor has other leaves
+					s.Cursor = must(ledgerinfo.DecodeCursor(encodeChecked(t, s.Cursor, fixture.Native), nil))
+				}
+			}
+			copies[len(copies)/2].Work(2000)
+			for i, c := range append(copies, s) {
+				if err := c.Check(); err != nil {
+					t.Errorf("copy %d: %v", i, err)
+				}
+			}
+		})
+	}
+}
+
+func TestChangesAddUpToTheCursor(t *testing.T) {
+	for seed := range uint64(10) {
+		s := fixture.NewSubscription(seed, 6000)
+		s.Work(2000)
+		base, last := s.Cursor, s.Cursor
+		var changes []ledgerinfo.Cursor
+		for round := range 40 {
+			n := 1 + round*round%300
+			s.Work(n)
+			change, grown := s.Cursor.ChangesSince(last)
+			if size := change.RangeCount() + change.BatchCount(); !grown || size > n {
+				t.Fatalf("seed %d: %d acknowledgements are %d changes (%v)", seed, n, size, grown)
+			}
+			changes, last = append(changes, change), s.Cursor
+			if !base.WithChanges(changes...).Equal(s.Cursor) {
+				t.Fatalf("seed %d: the first %d changes do not add up", seed, len(changes))
+			}
+		}
+		if _, grown := base.ChangesSince(s.Cursor); grown {
+			t.Errorf("seed %d: an earlier cursor has grown from a later one", seed)
+		}
+	}
+}
+
+func TestWhatIsTakenBackIsNoChange(t *testing.T) {
+	batched := func(set int64) ledgerinfo.Cursor {
+		return markedAt(at(1, 0)).WithBatches(slices.Values([]ledgerinfo.Batch{{Position: at(1, 5), DeleteSet: []int64{set}}}))
+	}
+	ranged := markedAt(at(1, 0), span(at(1, 2), at(1, 6)))
+	for what, c := range map[string][2]ledgerinfo.Cursor{
+		"the position": {markedAt(at(1, 1)), markedAt(at(1, 0))},
+		"a range":      {ranged, markedAt(at(1, 0))},
+		"its start":    {ranged, markedAt(at(1, 0), span(at(1, 3), at(1, 9)))},
+		"its end":      {ranged, markedAt(at(1, 0), span(at(1, 1), at(1, 5)))},
+		"a batch":      {batched(1), markedAt(at(1, 0))},
+		"a message":    {batched(1), batched(3)},
+	} {
+		if _, grown := c[1].ChangesSince(c[0]); grown {
+			t.Errorf("%s was taken back unnoticed", what)
+		}
 	}
 }
 
@@ -326,5 +461,12 @@ func TestATerminatedTopicHasAnEnd(t *testing.T) {
 	}
 	if n := info.Count(at(1, 7), at(3, 100)); n != 6 {
 		t.Errorf("%d entries, want 6", n)
+	}
+}
+
+func TestATerminatedTopicEndsWithoutItsLastLedger(t *testing.T) {
+	info := ledgerinfo.Info{}.Put(closedLedger(70, 40)).WithTerminated(optional.Of(at(76, -1)))
+	if next, ok := info.Next(at(70, 39)); ok {
+		t.Errorf("%v follows the end", next)
 	}
 }

@@ -1,15 +1,21 @@
 package ledgerinfo
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/ledgermeta/ledgermeta/internal/format/wire"
 	"github.com/ledgermeta/ledgermeta/optional"
 )
 
-// Cursor is a subscription's stored progress. Unlike an [Info] it is mutable,
-// and a copy shares its slices; see [Cursor.Clone].
+// Cursor is a subscription's progress: a mark-delete position, and the [Cursor.Ranges] and
+// [Cursor.Batches] that are acknowledged beyond it.
+//
+// It is a value. A copy takes the same short time at any size, and changing one copy
+// never changes another, even on another goroutine.
 type Cursor struct {
+	_ [0]func() // == would compare how the ranges are shared; see Equal
+
 	// CursorsLedgerID names the ledger that holds the cursor's live state. If
 	// this record holds it, the field is not set, which is stored as -1. See
 	// [Cursor.IsSnapshot].
@@ -19,10 +25,6 @@ type Cursor struct {
 	// need not be in the topic's list.
 	MarkDeleteLedgerID, MarkDeleteEntryID optional.Value[int64]
 
-	// Ranges and Batches are what is acknowledged beyond the mark-delete position.
-	Ranges  []Range
-	Batches []Batch
-
 	// Properties are the broker's. Among them, CompactedTopicLedger is the only
 	// pointer to a topic's compacted data.
 	Properties IntProperties
@@ -30,12 +32,14 @@ type Cursor struct {
 	// CursorProperties are the subscription's own.
 	CursorProperties Properties
 
-	LastActive optional.Value[int64] // in Unix milliseconds
+	// LastActive is in Unix milliseconds. Pulsar expires a subscription by it, or from 5.0 on by IdleSince.
+	LastActive optional.Value[int64]
 
 	// IdleSince is written by Pulsar from 5.0 on. One fork uses its field number for something else.
-	IdleSince optional.Value[int64] `json:",omitzero"`
+	IdleSince optional.Value[int64]
 
-	unknown wire.Canonical
+	ranges, batches tree
+	unknown         wire.Canonical
 }
 
 // noLedger is how a record says that no ledger holds its cursor's state.
@@ -55,10 +59,19 @@ func (r *Range) hasUnknown() bool {
 
 // Batch is an entry that holds several messages, only some acknowledged.
 type Batch struct {
-	Position  Position
-	DeleteSet []int64 // a bit set with one bit for each message
+	Position Position
+
+	// DeleteSet has a bit for each message, from the lowest bit of its first word on. Despite the name, a
+	// bit that is set is a message that is NOT acknowledged. Words of zeros at the end are left out.
+	DeleteSet []int64
 
 	unknown internedFields
+}
+
+func (b *Batch) hasUnknown() bool { return b.unknown.any() || b.Position.unknown.any() }
+
+func (b *Batch) equal(other *Batch) bool {
+	return b.Position == other.Position && b.unknown == other.unknown && slices.Equal(b.DeleteSet, other.DeleteSet)
 }
 
 // IsSnapshot reports whether the cursor's live state is in a ledger. The stored
@@ -75,15 +88,77 @@ func (c Cursor) MarkDelete() (Position, bool) {
 	return p, c.MarkDeleteLedgerID.IsSet() && c.MarkDeleteEntryID.IsSet()
 }
 
-// Clone returns a copy that shares nothing mutable with c.
-func (c Cursor) Clone() Cursor {
-	c.Ranges = slices.Clone(c.Ranges)
-	c.Batches = slices.Clone(c.Batches)
-	for i := range c.Batches {
-		c.Batches[i].DeleteSet = slices.Clone(c.Batches[i].DeleteSet)
+// Ranges yields the ranges in their stored order, which acknowledgements keep ascending.
+func (c Cursor) Ranges() iter.Seq[Range] {
+	return func(yield func(Range) bool) {
+		for some := range c.ranges.rangesFrom(0) {
+			for _, r := range some {
+				if !yield(r) {
+					return
+				}
+			}
+		}
 	}
+}
+
+// Batches yields the batches in their stored order. The caller owns each DeleteSet.
+func (c Cursor) Batches() iter.Seq[Batch] {
+	return func(yield func(Batch) bool) {
+		space := make([]Batch, 0, leafItems)
+		for leaf := range c.batches.leavesFrom(0) {
+			for _, b := range leaf.appendBatches(space, nil) {
+				if !yield(b) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// RangeCount returns the number of ranges.
+func (c Cursor) RangeCount() int { return c.ranges.len() }
+
+// BatchCount returns the number of batches.
+func (c Cursor) BatchCount() int { return c.batches.len() }
+
+// WithRanges returns c with other ranges, exactly as they are given. It is for a state that is
+// recovered from elsewhere; acknowledgements go through [Cursor.Ack]. See also [Cursor.Validate].
+func (c Cursor) WithRanges(ranges iter.Seq[Range]) Cursor {
+	var b treeBuilder
+	for r := range ranges {
+		b.addRange(&r)
+	}
+	c.ranges = b.tree()
+	c.noteStaleBatches()
 	return c
 }
+
+// WithBatches is [Cursor.WithRanges] for batches.
+func (c Cursor) WithBatches(batches iter.Seq[Batch]) Cursor {
+	var b treeBuilder
+	for batch := range batches {
+		b.addBatch(&batch)
+	}
+	c.batches = b.tree()
+	c.noteStaleBatches()
+	return c
+}
+
+// noteStaleBatches marks the batches as irregular if one of them lies in a range.
+func (c *Cursor) noteStaleBatches() {
+	if c.ranges.root == nil || c.batches.irregular {
+		return
+	}
+	for b := range c.Batches() {
+		if c.isInRange(b.Position.key()) {
+			c.batches.irregular = true
+			return
+		}
+	}
+}
+
+// Clone returns c, as an assignment does.
+func (c Cursor) Clone() Cursor { return c }
 
 // Equal reports whether two cursors hold the same, unknown fields included.
 func (c Cursor) Equal(other Cursor) bool {
@@ -95,15 +170,55 @@ func (c Cursor) Equal(other Cursor) bool {
 		c.LastActive == other.LastActive &&
 		c.IdleSince == other.IdleSince &&
 		c.unknown == other.unknown &&
-		slices.Equal(c.Ranges, other.Ranges) &&
-		slices.EqualFunc(c.Batches, other.Batches, func(a, b Batch) bool {
-			return a.Position == b.Position && a.unknown == b.unknown && slices.Equal(a.DeleteSet, b.DeleteSet)
-		})
+		equalItems(c.ranges, other.ranges, (*node).appendRanges, func(a, b *Range) bool { return *a == *b }) &&
+		equalItems(c.batches, other.batches, batchesOf, (*Batch).equal)
+}
+
+func batchesOf(leaf *node, dst []Batch) []Batch { return leaf.appendBatches(dst, nil) }
+
+// equalItems compares two trees, whose leaves may end at different items.
+func equalItems[T any](a, b tree, read func(*node, []T) []T, equal func(a, b *T) bool) bool {
+	if a.root == b.root || a.len() != b.len() || a.size() != b.size() {
+		return a.root == b.root
+	}
+	next, stop := iter.Pull2(b.leavesFrom(0))
+	defer stop()
+	var mine, theirs, space []T
+	for leaf := range a.leavesFrom(0) {
+		mine = read(leaf, mine[:0])
+		for i := range mine {
+			if len(theirs) == 0 {
+				other, _, _ := next()
+				space = read(other, space[:0])
+				theirs = space
+			}
+			if !equal(&mine[i], &theirs[0]) {
+				return false
+			}
+			theirs = theirs[1:]
+		}
+	}
+	return true
 }
 
 // HasUnknownFields is [Info.HasUnknownFields] for a cursor.
 func (c Cursor) HasUnknownFields() bool {
-	return c.unknown != "" || c.Properties.pairs.hasUnknown() || c.CursorProperties.pairs.hasUnknown() ||
-		slices.ContainsFunc(c.Ranges, func(r Range) bool { return r.hasUnknown() }) ||
-		slices.ContainsFunc(c.Batches, func(b Batch) bool { return b.unknown.any() || b.Position.unknown.any() })
+	for r := range c.Ranges() {
+		if r.hasUnknown() {
+			return true
+		}
+	}
+	for b := range c.Batches() {
+		if b.hasUnknown() {
+			return true
+		}
+	}
+	return c.unknown != "" || c.Properties.pairs.hasUnknown() || c.CursorProperties.pairs.hasUnknown()
+}
+
+// Size returns the length of the cursor as protobuf. It does not read the ranges or the batches.
+func (c Cursor) Size() int64 {
+	items := c.ranges.size() + c.batches.size()
+	c.ranges, c.batches = tree{}, tree{}
+	return items + int64(len(c.appendProto(make([]byte, 0, 64), nil)))
 }

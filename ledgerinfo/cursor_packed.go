@@ -2,7 +2,6 @@ package ledgerinfo
 
 import (
 	"encoding/binary"
-	"slices"
 	"sync"
 
 	"github.com/ledgermeta/ledgermeta/internal/errs"
@@ -65,78 +64,83 @@ const rangesPerRun = 8 * column.MaxLen
 
 // A packedRun is the blocks of some consecutive ranges.
 type packedRun struct {
-	blocks    *scratch.Buffer
-	usualSize int64 // of the usual ranges, as protobuf
-	unusual   []int // the indexes of the ranges that have unknown fields
+	blocks  *scratch.Buffer
+	unusual []unusualRange
+}
+
+// An unusualRange is one that has unknown fields.
+type unusualRange struct {
+	Range
+	index int
 }
 
 // appendPacked appends c's record, with its ranges in columns.
 func (c *Cursor) appendPacked(dst []byte, codec *envelope.Codec) ([]byte, error) {
-	runs := make([]packedRun, (len(c.Ranges)+rangesPerRun-1)/rangesPerRun)
-	_ = parallel.Do(len(runs), parallel.Cores(len(c.Ranges)*minRangeSize), func(n int) error {
-		runs[n] = packRun(c.Ranges, n*rangesPerRun)
-		return nil
-	})
-	rest := *c
-	rest.Ranges = nil
-	var unusual []int
-	var size int64
-	for _, run := range runs {
-		defer run.blocks.Release()
-		unusual = append(unusual, run.unusual...)
-		size += run.usualSize
-	}
-	for _, i := range unusual {
-		rest.Ranges = append(rest.Ranges, c.Ranges[i])
-	}
-	text := rest.appendProto(nil, nil)
-	size += int64(len(text))
+	size, count := c.Size(), c.ranges.len()
 	if err := codec.CheckSize(size); err != nil {
 		return nil, err
 	}
+	runs := make([]packedRun, (count+rangesPerRun-1)/rangesPerRun)
+	_ = parallel.Do(len(runs), parallel.Cores(count*minRangeSize), func(n int) error {
+		runs[n] = packRun(c.ranges, n*rangesPerRun)
+		return nil
+	})
+	var unusual []unusualRange
+	var unusualOnly treeBuilder
+	for _, run := range runs {
+		defer run.blocks.Release()
+		unusual = append(unusual, run.unusual...)
+	}
+	for i := range unusual {
+		unusualOnly.addRange(&unusual[i].Range)
+	}
+	rest := *c
+	rest.ranges = unusualOnly.tree()
+	text := rest.appendProto(nil, nil)
 
 	h := codec.Form()
 	h.Body, h.Size = envelope.PackedCursor, int(size)
 	return h.Append(dst, func(b []byte) []byte {
-		b = binary.AppendUvarint(b, uint64(len(c.Ranges)))
+		b = binary.AppendUvarint(b, uint64(count))
 		for _, run := range runs {
 			b = append(b, run.blocks.B...)
 		}
 		b = binary.AppendUvarint(b, uint64(len(unusual)))
 		next := 0
-		for _, i := range unusual {
-			b = binary.AppendUvarint(b, uint64(i-next))
-			next = i + 1
+		for _, r := range unusual {
+			b = binary.AppendUvarint(b, uint64(r.index-next))
+			next = r.index + 1
 		}
 		return column.AppendSection(b, text, h.Method)
 	}), nil
 }
 
-// packRun packs the run that begins with ranges[first].
-func packRun(ranges []Range, first int) packedRun {
+// packRun packs the run that begins with the range at an index.
+func packRun(ranges tree, first int) packedRun {
 	b := rangeBlocks.Get().(*rangeBlock)
 	defer rangeBlocks.Put(b)
 	run := packedRun{blocks: scratch.Get(2 * rangesPerRun)}
-	last := new(Position)
-	if first > 0 {
-		last = &ranges[first-1].Upper
-	}
-	end := min(first+rangesPerRun, len(ranges))
-	for ; first < end; first += column.MaxLen {
-		block := ranges[first:min(first+column.MaxLen, end)]
-		for i := range block {
-			r := &block[i]
-			b.lowerLedger[i], b.lowerEntry[i] = last.stepTo(&r.Lower)
-			b.upperLedger[i], b.upperEntry[i] = r.Lower.stepTo(&r.Upper)
-			last = &r.Upper
-			if r.hasUnknown() {
-				run.unusual = append(run.unusual, first+i)
-			} else {
-				run.usualSize += int64(r.usualSize())
+	var last Position
+	index, end := max(first-1, 0), min(first+rangesPerRun, ranges.len())
+	for some := range ranges.rangesFrom(index) {
+		for n := range some {
+			r, i := &some[n], index%column.MaxLen
+			if index >= first {
+				b.lowerLedger[i], b.lowerEntry[i] = last.stepTo(&r.Lower)
+				b.upperLedger[i], b.upperEntry[i] = r.Lower.stepTo(&r.Upper)
+				if r.hasUnknown() {
+					run.unusual = append(run.unusual, unusualRange{*r, index})
+				}
+				if i == column.MaxLen-1 || index == end-1 {
+					for _, values := range b.columns(i + 1) {
+						run.blocks.B = b.Append(run.blocks.B, values, nil)
+					}
+				}
 			}
-		}
-		for _, values := range b.columns(len(block)) {
-			run.blocks.B = b.Append(run.blocks.B, values, nil)
+			last.LedgerID, last.EntryID = r.Upper.LedgerID, r.Upper.EntryID
+			if index++; index == end {
+				return run
+			}
 		}
 	}
 	return run
@@ -149,7 +153,7 @@ func parsePacked(h envelope.Header, body []byte) (Cursor, error) {
 	if err := checkCounts(count, 0); err != nil {
 		return Cursor{}, err
 	}
-	ranges, usualSize := readRangeColumns(r, count)
+	ranges := readRangeColumns(r, count)
 	unusual := make([]int, r.Count("count of unusual ranges", min(count, len(r.Data))))
 	next := 0
 	for n := range unusual {
@@ -165,44 +169,60 @@ func parsePacked(h envelope.Header, body []byte) (Cursor, error) {
 	if err != nil {
 		return Cursor{}, err
 	}
-	if len(c.Ranges) != len(unusual) {
-		return Cursor{}, errs.Corruptf("packed cursor: it has %d of its %d unusual ranges", len(c.Ranges), len(unusual))
+	if c.ranges.len() != len(unusual) {
+		return Cursor{}, errs.Corruptf("packed cursor: it has %d of its %d unusual ranges", c.ranges.len(), len(unusual))
 	}
-	for n, i := range unusual {
-		usualSize -= int64(ranges[i].usualSize())
-		ranges[i] = c.Ranges[n]
+	otherSize := int64(len(text)) - c.ranges.size()
+	if c.ranges = withUnusual(ranges, c.ranges, unusual); otherSize+c.ranges.size() != int64(h.Size) {
+		return Cursor{}, errs.Corruptf("packed cursor: declared size is %d bytes, but it holds %d",
+			h.Size, otherSize+c.ranges.size())
 	}
-	c.Ranges = ranges
-	if size := usualSize + int64(len(text)); size != int64(h.Size) {
-		return Cursor{}, errs.Corruptf("packed cursor: declared size is %d bytes, but it holds %d", h.Size, size)
-	}
+	c.noteStaleBatches()
 	return c, c.checkCounts()
 }
 
-// readRangeColumns reads count ranges, and returns them with their length as protobuf.
-func readRangeColumns(r *column.Reader, count int) (ranges []Range, size int64) {
+// withUnusual returns ranges with those of unusual in place of the ones at indexes.
+func withUnusual(ranges, unusual tree, indexes []int) tree {
+	if len(indexes) == 0 {
+		return ranges
+	}
+	var all treeBuilder
+	replacements := leafQueue[Range]{leaves: unusual.leaves(), read: (*node).appendRanges}
+	i := 0
+	for r := range (Cursor{ranges: ranges}).Ranges() {
+		if len(indexes) > 0 && indexes[0] == i {
+			r, indexes = *replacements.next(), indexes[1:]
+			replacements.skip()
+		}
+		all.addRange(&r)
+		i++
+	}
+	return all.tree()
+}
+
+// readRangeColumns reads count ranges.
+func readRangeColumns(r *column.Reader, count int) tree {
 	const minBlockSize = 4 * 5 // four columns of constants
 	if blocks := (count + column.MaxLen - 1) / column.MaxLen; blocks*minBlockSize > len(r.Data) {
 		r.Fail("the ranges are cut short")
 	}
 	if count == 0 || r.Err != nil {
-		return nil, 0
+		return tree{}
 	}
 	b := rangeBlocks.Get().(*rangeBlock)
 	defer rangeBlocks.Put(b)
-	ranges = make([]Range, count)
-	last := new(Position)
-	for block := range slices.Chunk(ranges, column.MaxLen) {
-		for _, values := range b.columns(len(block)) {
+	var ranges treeBuilder
+	var next Range
+	for ; count > 0 && r.Err == nil; count -= column.MaxLen {
+		n := min(count, column.MaxLen)
+		for _, values := range b.columns(n) {
 			r.Column(values, nil)
 		}
-		for i := range block {
-			next := &block[i]
-			next.Lower.stepFrom(last, b.lowerLedger[i], b.lowerEntry[i])
+		for i := range n {
+			next.Lower.stepFrom(&next.Upper, b.lowerLedger[i], b.lowerEntry[i])
 			next.Upper.stepFrom(&next.Lower, b.upperLedger[i], b.upperEntry[i])
-			size += int64(next.usualSize())
-			last = &next.Upper
+			ranges.addRange(&next)
 		}
 	}
-	return ranges, size
+	return ranges.tree()
 }

@@ -47,11 +47,14 @@ func checkCounts(items, words int) error {
 }
 
 func (c *Cursor) checkCounts() error {
+	// A word takes two bytes or more, so most cursors need no count.
 	words := 0
-	for i := range c.Batches {
-		words += len(c.Batches[i].DeleteSet)
+	if c.batches.size() > 2*maxWords {
+		for b := range c.Batches() {
+			words += len(b.DeleteSet)
+		}
 	}
-	return checkCounts(len(c.Ranges)+len(c.Batches), words)
+	return checkCounts(c.ranges.len()+c.batches.len(), words)
 }
 
 // countWords returns the number of words in the delete set of a batch message, packed or not.
@@ -72,16 +75,35 @@ func (c *Cursor) appendProto(b []byte, offsets *rangeOffsets) []byte {
 	b = wire.AppendInt(b, field.CursorLedgerID, c.CursorsLedgerID.Or(noLedger))
 	b = appendInt(b, field.CursorMarkDeleteLedgerID, c.MarkDeleteLedgerID)
 	b = appendInt(b, field.CursorMarkDeleteEntryID, c.MarkDeleteEntryID)
-	for i := range c.Ranges {
-		offsets.add(len(b))
-		b = c.Ranges[i].appendField(b)
+	if c.ranges.root != nil {
+		b = c.ranges.appendRangeFields(b, offsets)
 	}
 	offsets.add(len(b))
 	b = c.Properties.pairs.appendAs(b, field.CursorIntProperties)
 	b = appendInt(b, field.CursorLastActive, c.LastActive)
+	if c.batches.root != nil {
+		b = c.appendBatchFields(b)
+	}
+	b = c.CursorProperties.pairs.appendAs(b, field.CursorStringProperties)
+	b = appendInt(b, field.CursorIdleSince, c.IdleSince)
+	return append(b, c.unknown...)
+}
+
+func (t tree) appendRangeFields(b []byte, offsets *rangeOffsets) []byte {
+	var r Range
+	for leaf := range t.leavesFrom(0) {
+		for reader := (leafReader{items: leaf.items}); !reader.done(); {
+			reader.readRange(&r)
+			offsets.add(len(b))
+			b = r.appendField(b)
+		}
+	}
+	return b
+}
+
+func (c Cursor) appendBatchFields(b []byte) []byte {
 	var m []byte
-	for i := range c.Batches {
-		batch := &c.Batches[i]
+	for batch := range c.Batches() {
 		m = batch.Position.appendField(m[:0], field.BatchPosition)
 		for _, word := range batch.DeleteSet {
 			m = wire.AppendInt(m, field.BatchDeleteSet, word)
@@ -89,9 +111,19 @@ func (c *Cursor) appendProto(b []byte, offsets *rangeOffsets) []byte {
 		m = append(m, batch.unknown.fields()...)
 		b = wire.AppendBytes(b, field.CursorBatches, m)
 	}
-	b = c.CursorProperties.pairs.appendAs(b, field.CursorStringProperties)
-	b = appendInt(b, field.CursorIdleSince, c.IdleSince)
-	return append(b, c.unknown...)
+	return b
+}
+
+// fieldSize returns the length of b's field in a ManagedCursorInfo. Each tag takes one byte.
+func (b *Batch) fieldSize() int {
+	withHeader := func(size int) int { return 1 + wire.SizeVarint(uint64(size)) + size }
+	p := &b.Position
+	size := withHeader(2+wire.SizeVarint(uint64(p.LedgerID))+wire.SizeVarint(uint64(p.EntryID))+len(p.unknown.fields())) +
+		len(b.unknown.fields())
+	for _, word := range b.DeleteSet {
+		size += 1 + wire.SizeVarint(uint64(word))
+	}
+	return withHeader(size)
 }
 
 // appendField appends r as a field of a ManagedCursorInfo.
@@ -139,21 +171,24 @@ func parseCursor(payload []byte) (Cursor, error) {
 		return c, nil
 	}
 
-	c.Ranges = make([]Range, ranges)
+	var b treeBuilder
 	for at, n := 0, 0; n < ranges; {
 		start, end, number, _ := nextCursorField(payload, at) // scanCursor met no error here
 		at = end
 		if number != field.CursorRanges {
 			continue
 		}
-		r := &c.Ranges[n]
+		var r Range
 		if !r.readUsual(payload, start, end) {
 			if err := r.read(payload[start:end]); err != nil {
 				return Cursor{}, errs.Corruptf("cursor: individualDeletedMessages: %w", err)
 			}
 		}
+		b.addRange(&r)
 		n++
 	}
+	c.ranges = b.tree()
+	c.noteStaleBatches()
 	return c, nil
 }
 
@@ -213,10 +248,13 @@ func readCursorFields(m wire.Canonical) (c Cursor) {
 	c.MarkDeleteEntryID = cutInt(&m, field.CursorMarkDeleteEntryID)
 	c.Properties = IntProperties{cutPairs(&m, field.CursorIntProperties)}
 	c.LastActive = cutInt(&m, field.CursorLastActive)
-	c.Batches = slices.Grow(c.Batches, m.Count(field.CursorBatches))
-	for batch, ok := m.CutBytes(field.CursorBatches); ok; batch, ok = m.CutBytes(field.CursorBatches) {
-		c.Batches = append(c.Batches, readBatch(batch))
+	var batches treeBuilder
+	var batch Batch
+	for message, ok := m.CutBytes(field.CursorBatches); ok; message, ok = m.CutBytes(field.CursorBatches) {
+		batch.read(message)
+		batches.addBatch(&batch)
 	}
+	c.batches = batches.tree()
 	c.CursorProperties = Properties{cutPairs(&m, field.CursorStringProperties)}
 	c.IdleSince = cutIdleSince(&m)
 	c.unknown = wire.Canonical([]byte(m)) // a copy, so as not to pin the batches' bytes
@@ -237,20 +275,14 @@ func cutIdleSince(unknown *wire.Canonical) optional.Value[int64] {
 	return optional.Of(value)
 }
 
-func readBatch(m wire.Canonical) Batch {
+// read reads a canonical batch. It reuses b's DeleteSet.
+func (b *Batch) read(m wire.Canonical) {
 	position, _ := m.CutBytes(field.BatchPosition)
-	b := Batch{Position: readPosition(position)}
-	words := 0
-	rest := m
-	for ok := true; ok; words++ {
-		_, ok = rest.CutInt(field.BatchDeleteSet)
-	}
-	b.DeleteSet = slices.Grow(b.DeleteSet, words-1) // the cut that failed was counted too
+	b.Position, b.DeleteSet = readPosition(position), b.DeleteSet[:0]
 	for word, ok := m.CutInt(field.BatchDeleteSet); ok; word, ok = m.CutInt(field.BatchDeleteSet) {
 		b.DeleteSet = append(b.DeleteSet, word)
 	}
 	b.unknown = internFields(m)
-	return b
 }
 
 // read reads a MessageRange in any valid encoding.

@@ -28,7 +28,7 @@ func encodeChecked(t fataler, c ledgerinfo.Cursor, form *codec.Codec) []byte {
 	record := must(ledgerinfo.EncodeCursor(nil, c, form))
 	got, err := ledgerinfo.DecodeCursor(record, nil)
 	if err != nil || !bytes.Equal(plainCursor(got), plainCursor(c)) {
-		t.Fatalf("%d ranges came back as %d others: %v", len(c.Ranges), len(got.Ranges), err)
+		t.Fatalf("%d ranges came back as %d others: %v", c.RangeCount(), got.RangeCount(), err)
 	}
 	return record
 }
@@ -82,8 +82,12 @@ func TestRangesInAnyOrderSurvive(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for _, times := range []int{1, 50, 5000} {
 				c := fixture.NewTopic(1).Cursor(3000)
+				ranges := slices.Collect(c.Ranges())
 				for range times {
-					spoil(c.Ranges, rng.IntN(len(c.Ranges)))
+					spoil(ranges, rng.IntN(len(ranges)))
+				}
+				if c = c.WithRanges(slices.Values(ranges)); !slices.Equal(slices.Collect(c.Ranges()), ranges) {
+					t.Fatal("the cursor has other ranges than it was given")
 				}
 				encodeChecked(t, c, nil)
 				encodeChecked(t, c, fixture.Native)
@@ -96,10 +100,11 @@ func TestUnusualRangesKeepTheirPlacesInALongPackedCursor(t *testing.T) {
 	// A range from 1:2 to 1:3, with the unknown field 9.
 	const record = "\x08\x01\x22\x0e\x0a\x04\x08\x01\x10\x02\x12\x04\x08\x01\x10\x03\x48\x07"
 	c := fixture.NewTopic(1).Cursor(30_000)
+	ranges := slices.Collect(c.Ranges())
 	for _, i := range []int{0, 8191, 8192, 20_000, 29_999} {
-		c.Ranges[i] = must(ledgerinfo.DecodeCursor([]byte(record), nil)).Ranges[0]
+		ranges[i] = slices.Collect(must(ledgerinfo.DecodeCursor([]byte(record), nil)).Ranges())[0]
 	}
-	encodeChecked(t, c, fixture.Native)
+	encodeChecked(t, c.WithRanges(slices.Values(ranges)), fixture.Native)
 }
 
 func TestNativeCursorsArePacked(t *testing.T) {

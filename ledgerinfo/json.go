@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/ledgermeta/ledgermeta/internal/errs"
 	"github.com/ledgermeta/ledgermeta/internal/format/list"
 	"github.com/ledgermeta/ledgermeta/internal/format/pbtext"
+	"github.com/ledgermeta/ledgermeta/optional"
 )
 
 // Limits on JSON that is built in memory. A small record can expand to far more.
@@ -61,6 +63,43 @@ func checkJSONParts(n int, what string) error {
 	if n > maxJSONParts {
 		return errs.TooLargef("%d %s are above the limit of %d for one value in JSON", n, what, maxJSONParts)
 	}
+	return nil
+}
+
+// cursorJSON is a Cursor with its ranges and batches as fields.
+type cursorJSON struct {
+	CursorsLedgerID, MarkDeleteLedgerID, MarkDeleteEntryID optional.Value[int64]
+
+	Ranges           []Range
+	Batches          []Batch
+	Properties       IntProperties
+	CursorProperties Properties
+	LastActive       optional.Value[int64]
+	IdleSince        optional.Value[int64] `json:",omitzero"`
+}
+
+func (c Cursor) asJSON() cursorJSON {
+	return cursorJSON{
+		c.CursorsLedgerID, c.MarkDeleteLedgerID, c.MarkDeleteEntryID,
+		slices.Collect(c.Ranges()), slices.Collect(c.Batches()),
+		c.Properties, c.CursorProperties, c.LastActive, c.IdleSince,
+	}
+}
+
+// MarshalJSON writes the cursor's fields, with the members Ranges and Batches.
+func (c Cursor) MarshalJSON() ([]byte, error) { return json.Marshal(c.asJSON()) }
+
+// UnmarshalJSON reads what [Cursor.MarshalJSON] writes.
+func (c *Cursor) UnmarshalJSON(data []byte) error {
+	all := c.asJSON()
+	if err := json.Unmarshal(data, &all); err != nil {
+		return err
+	}
+	*c = Cursor{
+		CursorsLedgerID: all.CursorsLedgerID, MarkDeleteLedgerID: all.MarkDeleteLedgerID,
+		MarkDeleteEntryID: all.MarkDeleteEntryID, Properties: all.Properties, CursorProperties: all.CursorProperties,
+		LastActive: all.LastActive, IdleSince: all.IdleSince, unknown: c.unknown,
+	}.WithRanges(slices.Values(all.Ranges)).WithBatches(slices.Values(all.Batches))
 	return nil
 }
 

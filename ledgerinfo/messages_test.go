@@ -88,11 +88,11 @@ func cursorMessage(c ledgerinfo.Cursor) *pb.ManagedCursorInfo {
 		LastActive:         ptr(c.LastActive),
 		IdleSince:          ptr(c.IdleSince),
 	}
-	for _, r := range c.Ranges {
+	for r := range c.Ranges() {
 		m.IndividualDeletedMessages = append(m.IndividualDeletedMessages,
 			&pb.MessageRange{LowerEndpoint: positionMessage(r.Lower), UpperEndpoint: positionMessage(r.Upper)})
 	}
-	for _, b := range c.Batches {
+	for b := range c.Batches() {
 		m.BatchedEntryDeletionIndexInfo = append(m.BatchedEntryDeletionIndexInfo,
 			&pb.BatchedEntryDeletionIndexInfo{Position: positionMessage(b.Position), DeleteSet: b.DeleteSet})
 	}

@@ -238,3 +238,5 @@ func TestAgainstGeneratedCode(t *testing.T) {
 		})
 	}
 }
+
+func check(err error) { must(0, err) }

@@ -2,7 +2,9 @@ package ledgerinfo
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"time"
 
@@ -19,6 +21,9 @@ type Position struct {
 
 	unknown internedFields
 }
+
+// ErrInvalidPosition means that a ledger list shows that a position cannot exist.
+var ErrInvalidPosition = errors.New("invalid position")
 
 // beforeFirst is the entry that stands before a ledger's first.
 const beforeFirst = -1
@@ -60,9 +65,9 @@ func (in Info) Next(p Position) (Position, bool) {
 	return next, ok
 }
 
-// nextListed is Next without regard to whether the topic is terminated.
+// nextListed is Next without regard to where a terminated topic ends.
 func (in Info) nextListed(p Position) (Position, bool) {
-	_, open := list.List(in).Last()
+	open := in.openRow()
 	for _, row := range list.List(in).From(p.LedgerID) {
 		id, length := row.Values[list.ID], row.Values[list.Entries]
 		if row == open {
@@ -75,28 +80,99 @@ func (in Info) nextListed(p Position) (Position, bool) {
 	return Position{}, false
 }
 
+// openRow returns the ledger whose entries the list does not count, or nil. That is the last, unless the
+// topic was terminated in a later one, which a broker has since dropped as empty.
+func (in Info) openRow() *list.Row {
+	_, last := list.List(in).Last()
+	if end, terminated := in.Terminated().Get(); terminated && last != nil && end.LedgerID > last.Values[list.ID] {
+		return nil
+	}
+	return last
+}
+
+// lengthOf returns how many entries a ledger has: none if it is not listed, and any number if it is open.
+func (in Info) lengthOf(ledger int64) int64 {
+	switch _, row := list.List(in).Find(ledger); row {
+	case nil:
+		return 0
+	case in.openRow():
+		return math.MaxInt64
+	default:
+		return max(row.Values[list.Entries], 0)
+	}
+}
+
 // Count returns the number of entries after one position, up to and including
 // another. The last ledger is open, so if upTo lies in it, the ledger is taken to reach upTo.
 // Ledgers that the list does not have add nothing, nor does anything beyond the end of
 // a terminated topic.
-func (in Info) Count(after, upTo Position) int64 {
-	if end, terminated := in.Terminated().Get(); terminated && upTo.Compare(end) > 0 {
-		upTo = end
-	}
-	_, open := list.List(in).Last()
-	var total int64
-	for _, row := range list.List(in).From(after.LedgerID) {
-		id, length := row.Values[list.ID], max(row.Values[list.Entries], 0)
-		if id > upTo.LedgerID {
-			break
-		}
-		if row == open && id == upTo.LedgerID {
-			length = math.MaxInt64
-		}
-		n := min(entriesUpTo(upTo, id), length) - entriesUpTo(after, id)
-		total = addCounts(total, max(n, 0))
+func (in Info) Count(after, upTo Position) (total int64) {
+	for run := range in.runs(after, upTo) {
+		total = addCounts(total, run.end-run.first)
 	}
 	return total
+}
+
+// A run is the entries of one ledger from first on, up to and not including end.
+type run struct{ ledger, first, end int64 }
+
+// runs yields the entries that Count counts, by ledger.
+func (in Info) runs(after, upTo Position) iter.Seq[run] {
+	return func(yield func(run) bool) {
+		if end, terminated := in.Terminated().Get(); terminated && upTo.Compare(end) > 0 {
+			upTo = end
+		}
+		open := in.openRow()
+		for _, row := range list.List(in).From(after.LedgerID) {
+			id, length := row.Values[list.ID], row.Values[list.Entries]
+			if id > upTo.LedgerID {
+				return
+			}
+			if row == open && id == upTo.LedgerID {
+				length = math.MaxInt64
+			}
+			r := run{id, entriesUpTo(after, id), min(entriesUpTo(upTo, id), length)}
+			if r.first < r.end && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// IsBeyondEnd reports whether p lies after the list's last ledger, or after a terminated topic's last entry.
+// A cursor there would take messages for acknowledged that are yet to be written.
+func (in Info) IsBeyondEnd(p Position) bool {
+	end, terminated := in.Terminated().Get()
+	if terminated { // a broker may put a cursor at the start of an empty ledger after the end
+		return p.Compare(end) > 0 && p.EntryID > beforeFirst
+	}
+	if _, last := list.List(in).Last(); last != nil {
+		return p.LedgerID > last.Values[list.ID]
+	}
+	return p.Compare(Position{LedgerID: 0, EntryID: beforeFirst}) > 0 // nothing can come before that
+}
+
+// CheckPosition returns [ErrInvalidPosition] if the list shows that a position cannot exist. The list
+// does not count the open ledger, and a ledger that is older than its first may have been trimmed.
+func (in Info) CheckPosition(p Position) error {
+	_, row := list.List(in).Find(p.LedgerID)
+	_, first := list.List(in).First()
+	var problem string
+	switch {
+	case p.EntryID < beforeFirst:
+		problem = "has an entry below -1"
+	case in.IsBeyondEnd(p):
+		problem = "lies beyond the topic's end"
+	case p.EntryID == beforeFirst:
+		return nil
+	case row == nil && first != nil && p.LedgerID > first.Values[list.ID]:
+		problem = "is in a ledger that the topic does not have"
+	case row != nil && row.Flags&list.HasEntries != 0 && p.EntryID >= row.Values[list.Entries] && row != in.openRow():
+		problem = fmt.Sprintf("lies beyond the %d entries of its ledger", row.Values[list.Entries])
+	default:
+		return nil
+	}
+	return fmt.Errorf("%w: %v %s", ErrInvalidPosition, p, problem)
 }
 
 // entriesUpTo returns how many entries of a ledger lie at or before p, if the ledger has no end.
@@ -128,10 +204,11 @@ func (in Info) At(t time.Time) (Ledger, bool) {
 
 // nothingBetween reports whether no entry can ever lie after one position and up to
 // another. Ledgers newer than the list's last are unknown, and so may hold entries.
-func (in Info) nothingBetween(after, upTo Position) bool {
-	if after.Compare(upTo) >= 0 {
+func (in Info) nothingBetween(from, to key) bool {
+	if !from.less(to) {
 		return true
 	}
+	after, upTo := from.position(), to.position()
 	next, known := in.nextListed(after)
 	return known && next.Compare(upTo) > 0 && !in.lacksCount(after) && !in.lacksCount(upTo)
 }

@@ -72,17 +72,21 @@ func EncodeCursor(dst []byte, cursor Cursor, c *codec.Codec) ([]byte, error) {
 		return cursor.appendPacked(dst, inner)
 	}
 
-	const usualItemSize = 32
-	buf := scratch.Get((len(cursor.Ranges) + len(cursor.Batches)) * usualItemSize)
+	size := cursor.Size()
+	if err := inner.CheckSize(size); err != nil {
+		return nil, err
+	}
+	const roomForLastRange = 64 // see Range.appendField
+	buf := scratch.Get(int(size) + roomForLastRange)
 	defer buf.Release()
-	if !h.Method.Guided() || len(cursor.Ranges)*minRangeSize < zframe.MinSize {
+	if !h.Method.Guided() || cursor.RangeCount()*minRangeSize < zframe.MinSize {
 		return c.Encode(dst, cursor.appendProto(buf.B, nil))
 	}
 	offsets := offsetBuffers.Get().(*rangeOffsets)
 	defer offsetBuffers.Put(offsets)
 	*offsets = (*offsets)[:0]
 	payload := cursor.appendProto(buf.B, offsets)
-	if inner.Compresses(len(payload)) && len(payload) <= inner.MaxSize() {
+	if inner.Compresses(len(payload)) {
 		if record := appendFrames(dst, h, payload, *offsets); len(record)-len(dst) < len(payload) {
 			return record, nil
 		}
@@ -98,6 +102,9 @@ func DecodeCursor(record []byte, c *codec.Codec) (Cursor, error) {
 	}
 	if h.Body == envelope.PackedCursor {
 		return parsePacked(h, body)
+	}
+	if h.Body == envelope.CursorManifest {
+		return Cursor{}, ErrSegmented
 	}
 	if h.Body != envelope.Protobuf {
 		return Cursor{}, errs.Corruptf("%w: it is a native ledger list, not a cursor", errs.WrongKind)

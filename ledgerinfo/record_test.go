@@ -12,6 +12,7 @@ import (
 	"github.com/ledgermeta/ledgermeta/internal/format/compress"
 	"github.com/ledgermeta/ledgermeta/internal/format/envelope"
 	"github.com/ledgermeta/ledgermeta/internal/format/list"
+	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
 	"github.com/ledgermeta/ledgermeta/internal/format/wire"
 	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
@@ -63,7 +64,7 @@ func TestLimits(t *testing.T) {
 	const tooMany = list.MaxLen + 1
 	_, listErr := ledgerinfo.Decode(bytes.Repeat([]byte{0x0A, 2, 8, 1}, tooMany), nil)
 	_, cursorErr := ledgerinfo.DecodeCursor(bytes.Repeat([]byte{0x22, 0}, tooMany), nil)
-	_, writeErr := ledgerinfo.EncodeCursor(nil, ledgerinfo.Cursor{Ranges: make([]ledgerinfo.Range, tooMany)}, nil)
+	_, writeErr := ledgerinfo.EncodeCursor(nil, markedAt(at(1, 0), make([]ledgerinfo.Range, tooMany)...), nil)
 	packed := wire.AppendBytes(nil, 7, wire.AppendBytes(nil, 2, make([]byte, 4*tooMany)))
 	_, wordsErr := ledgerinfo.DecodeCursor(packed, nil)
 	failures := []error{listErr, cursorErr, writeErr, wordsErr}
@@ -219,11 +220,11 @@ func FuzzNative(f *testing.F) {
 		}
 		checkAnyRecord(t, wrap(envelope.Columns), ledgerinfo.Decode, check)
 		checkAnyRecord(t, wrap(envelope.Manifest), func(head []byte, _ *codec.Codec) (ledgerinfo.Info, error) {
-			m, err := list.ParseManifest(head)
+			m, err := manifest.Parse(head)
 			if err != nil {
 				return ledgerinfo.Info{}, err
 			}
-			l, err := m.Join(nil)
+			l, err := (&list.Joiner{Manifest: m}).Join(nil)
 			return ledgerinfo.Info(l), err
 		}, check)
 	})

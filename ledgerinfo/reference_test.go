@@ -21,7 +21,7 @@ func recode(record []byte, cursor bool, c *codec.Codec) (out []byte, items int, 
 			return nil, 0, err
 		}
 		out, err = ledgerinfo.EncodeCursor(nil, v, c)
-		return out, len(v.Ranges), err
+		return out, v.RangeCount(), err
 	}
 	v, err := ledgerinfo.Decode(record, nil)
 	if err != nil {

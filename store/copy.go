@@ -48,8 +48,9 @@ type Copied struct {
 }
 
 // CopyTo copies every ledger list, cursor, stream and pending entry to another store with its
-// bytes unchanged, damaged records included. A segmented list is copied only
-// with all its segments verified, and a cursor only if its list was. A stream is
+// bytes unchanged, damaged records included. A segmented record is copied only
+// with all its segments verified, a record of a newer format not at all, and a cursor only if its list was.
+// A stream is
 // copied only after all its lists and all their cursors, so that a trim of the
 // copy drops nothing unconsumed. Nothing is deleted from dst, and running it
 // again picks up where it stopped.
@@ -262,11 +263,11 @@ type copying struct {
 	target target
 	data   []byte
 
-	list   segment.List   // if it is a ledger list that may have segments
+	record segment.Record // if it may have segments
 	stream *stream.Stream // if it is a stream that can be read
 
 	// salvage holds the directories of a head that cannot be read. They go along
-	// unverified, since they may be all that is left of its ledgers.
+	// unverified, since they may be all that is left of the record.
 	salvage []string
 }
 
@@ -289,26 +290,38 @@ func (c *copying) read(ctx context.Context, f fetched) (err error) {
 		return f.err
 	}
 	c.data = f.node.Data
+	if _, err := codec.Inspect(c.data); errors.Is(err, ErrNewerFormat) {
+		return fmt.Errorf("it may have parts that this release does not know of: %w", err)
+	}
 	switch {
 	case f.kind == KindStream:
 		if st, err := (streamRules{c.src.Store}).decode(c.data); err == nil {
 			c.stream = &st
 		}
-	case f.kind == KindLedgers && (f.header.Body == codec.Manifest || c.dirs[f.path] != nil):
-		c.list, err = c.src.segments().NewCopyReader().Read(ctx, f.path, f.node)
-		c.data = c.list.Head.Data
+	case f.header.Body.IsManifest() || c.dirs[f.path] != nil:
+		c.record, err = c.readSegments(ctx, f)
+		c.data = c.record.Head.Data
 		if err != nil && len(c.data) > 0 && !isManifest(c.data) {
 			c.salvage = c.dirs[f.path]
 			err = nil
 		}
 	}
-	c.Size = len(c.data) + c.list.SegmentSize
+	c.Size = len(c.data) + c.record.SegmentSize
 	return err
+}
+
+func (c *copying) readSegments(ctx context.Context, f fetched) (segment.Record, error) {
+	if f.kind == KindCursor {
+		cursor, err := c.src.cursorSegments().NewCopyReader().ReadCursor(ctx, f.path, f.node)
+		return cursor.Record, err
+	}
+	list, err := c.src.segments().NewCopyReader().Read(ctx, f.path, f.node)
+	return list.Record, err
 }
 
 func isManifest(record []byte) bool {
 	h, _ := codec.Inspect(record)
-	return h.Body == codec.Manifest
+	return h.Body.IsManifest()
 }
 
 func (c *copying) write(ctx context.Context) error {
@@ -357,16 +370,16 @@ func (c *copying) attempt(ctx context.Context) (verdict commit.Verdict) {
 
 	wrote := !same
 	switch {
-	case c.list.Segmented():
+	case c.record.Segmented():
 		opts := segment.AdoptOptions{SameHead: same, Overwrite: c.opts.Force}
-		wrote, verdict = c.dst.segments().Adopt(ctx, c.target.Head, &c.list, opts)
-		verdict.Err = adviseOnSize(verdict.Err, len(c.data), c.dst.advice(ctx, KindLedgers, encoded{data: c.data}))
+		wrote, verdict = c.dst.segments().Adopt(ctx, c.target.Head, &c.record, opts)
+		verdict.Err = adviseOnSize(verdict.Err, len(c.data), c.dst.advice(ctx, c.Kind, encoded{data: c.data}))
 	case same:
 		// There is nothing to do.
 	case c.stream != nil:
 		verdict = c.putStream(ctx)
 	default:
-		_, _, verdict = c.dst.put(ctx, c.target, encoded{data: c.data})
+		_, verdict = c.dst.put(ctx, c.target, encoded{data: c.data})
 	}
 	if verdict.Outcome == commit.Done {
 		c.Written, c.Replaced = wrote, replaces

@@ -95,7 +95,7 @@ func (s *Store) deleteWithCursors(ctx context.Context, list target) commit.Verdi
 type streamDeletion struct {
 	deletion
 	stream stream.Stream
-	dirs   []string // the directories of the lists' segments
+	dirs   []string // the directories of the segments of the lists and their cursors
 }
 
 func (r streamRules) remove(ctx context.Context, t target) commit.Verdict {
@@ -172,46 +172,61 @@ func (d *streamDeletion) findLists(ctx context.Context) ([]commit.Step, error) {
 	}
 	n := d.stream.Partitions
 	steps := make([][]commit.Step, n)
-	dirs := make([]string, n)
+	dirs := make([][]string, n)
 	err := parallel.Do(n, inFlight, func(i int) (err error) {
 		if steps[i], dirs[i], err = d.findList(ctx, d.target.name.Partition(i, n)); err != nil {
 			return fmt.Errorf("partition %d: %w", i, err)
 		}
 		return nil
 	})
-	for _, dir := range dirs {
-		if dir != "" {
-			d.dirs = append(d.dirs, dir)
-		}
-	}
+	d.dirs = append(d.dirs, slices.Concat(dirs...)...)
 	return slices.Concat(steps...), err
 }
 
-// findList returns the steps that delete one list and its cursors, and the directory of the
-// list's segments, if it has one.
-func (d *streamDeletion) findList(ctx context.Context, name Name) (_ []commit.Step, dir string, _ error) {
+// findList returns the steps that delete one list and its cursors, and the directories of their segments.
+func (d *streamDeletion) findList(ctx context.Context, name Name) (_ []commit.Step, dirs []string, _ error) {
 	path := name.Path()
 	node, err := d.s.driver.Get(ctx, path)
 	if errors.Is(err, ErrNotFound) {
-		return nil, "", nil
+		return nil, nil, nil
 	}
 	if !node.Exists() {
-		return nil, "", err
+		return nil, nil, err
 	}
 	if err != nil {
-		return nil, "", fmt.Errorf("%w, or may have: %s", ErrHasData, err.Error())
+		return nil, nil, fmt.Errorf("%w, or may have: %s", ErrHasData, err.Error())
 	}
 	var cursors []string
 	if node.Children > 0 {
 		if cursors, err = backend.SortedChildren(ctx, d.s.driver, path); err != nil {
-			return nil, "", err
+			return nil, nil, err
 		}
 	}
 	// The commit checks the list's version, so neither check can be overtaken.
 	if err = d.checkBesidePulsar(ctx, name); err == nil {
 		err = d.checkHasNoData(ctx, name, node)
 	}
-	return commit.Subtree(path, node.Stamp, cursors), segment.DirectoryOf(node.Data), err
+	if err == nil {
+		dirs, err = d.s.cursorDirectories(ctx, path, cursors)
+	}
+	if dir := segment.DirectoryOf(node.Data); dir != "" {
+		dirs = append(dirs, dir)
+	}
+	return commit.Subtree(path, node.Stamp, cursors), dirs, err
+}
+
+// cursorDirectories returns the directories of segments that exist for some children of a list.
+func (s *Store) cursorDirectories(ctx context.Context, list string, cursors []string) ([]string, error) {
+	dirs := make([]string, len(cursors))
+	err := parallel.Do(len(cursors), inFlight, func(i int) error {
+		dir := segment.DirectoryFor(list+"/"+cursors[i], nil)
+		stamp, err := backend.StampAt(ctx, s.driver, dir)
+		if stamp != (backend.Stamp{}) {
+			dirs[i] = dir
+		}
+		return err
+	})
+	return slices.DeleteFunc(dirs, func(dir string) bool { return dir == "" }), err
 }
 
 func (d *streamDeletion) checkBesidePulsar(ctx context.Context, name Name) error {

@@ -79,7 +79,7 @@ func (d *destruction) checkList(ctx context.Context, name Name) error {
 			return verdict.Err
 		}
 	}
-	_, _, err = d.readData(ctx, name)
+	_, err = d.readData(ctx, name)
 	return err
 }
 
@@ -157,7 +157,7 @@ func (d *destruction) writeMark(ctx context.Context, t target, list doomedList) 
 // deleteData hands a marked list's data to the Deleter, and then removes the list's pending entries and
 // unused segments.
 func (d *destruction) deleteData(ctx context.Context, list target) commit.Verdict {
-	refs, pendingNodes, err := d.readData(ctx, list.name)
+	data, err := d.readData(ctx, list.name)
 	if err != nil {
 		return commit.Fail(err)
 	}
@@ -170,50 +170,87 @@ func (d *destruction) deleteData(ctx context.Context, list target) commit.Verdic
 		return commit.Verdict{Outcome: commit.Stale, Err: ErrConflict}
 	}
 
-	if len(refs) > 0 {
-		if err := d.del(d.callersContext, list.name, refs); err != nil {
+	if len(data.refs) > 0 {
+		if err := d.del(d.callersContext, list.name, data.refs); err != nil {
 			return commit.Verdict{Outcome: commit.Failed, Err: err}
 		}
 	}
-	if verdict := d.s.deleteNodes(ctx, nil, pendingNodes); verdict.Err != nil {
+	if verdict := d.s.deleteNodes(ctx, nil, data.pendingNodes); verdict.Err != nil {
 		return verdict
+	}
+	err = parallel.Do(len(data.cursors), inFlight, func(i int) error { return d.clearSegments(ctx, list, data.cursors[i]) })
+	if err != nil {
+		return commit.Fail(err)
 	}
 	return commit.Fail(d.s.segments().Tidy(ctx, list.Path, nil))
 }
 
-// readData returns a list's pending data and that of its cursors, and all its pending nodes.
-func (d *destruction) readData(ctx context.Context, name Name) (_ []ledgerinfo.Ref, nodes []string, _ error) {
-	p, err := d.s.readPending(ctx, name, nil)
-	if err != nil {
-		return nil, nil, err
+// clearSegments leaves a cursor no directory of segments, which nothing would lead to once the list is gone.
+// A cursor that needs its directory, or may need it, goes in the same commit.
+func (d *destruction) clearSegments(ctx context.Context, list target, c doomedCursor) error {
+	if err := d.s.segments().Tidy(ctx, c.Path, c.head); err != nil || !c.Segmented && !c.damaged {
+		return err
 	}
-	if p.damage != nil && !d.s.destroyDamaged {
-		return nil, nil, p.damage
+	c.Guards = []backend.Op{list.CheckOp()}
+	if verdict := d.s.segments().Replace(ctx, c.Head, c.Delete()); verdict.Err != nil {
+		return verdict.Err
 	}
-	ofCursors, err := d.readCursorRefs(ctx, name)
-	refs := append(unneededRefs(p.ledgers, ledgerinfo.Info{}), ofCursors...)
-	return refs, slices.Concat(p.garbage, nodesOf(p.entries), p.damagedNodes), err
+	return d.s.segments().Tidy(ctx, c.Path, nil)
 }
 
-func (d *destruction) readCursorRefs(ctx context.Context, list Name) ([]ledgerinfo.Ref, error) {
+// listData is what a list that is being destroyed has outside its own node.
+type listData struct {
+	refs         []ledgerinfo.Ref // its pending data, and that of its cursors
+	pendingNodes []string
+	cursors      []doomedCursor
+}
+
+type doomedCursor struct {
+	target
+	head    []byte
+	damaged bool
+	refs    []ledgerinfo.Ref
+}
+
+func (d *destruction) readData(ctx context.Context, name Name) (data listData, _ error) {
+	p, err := d.s.readPending(ctx, name, nil)
+	if err != nil {
+		return data, err
+	}
+	if p.damage != nil && !d.s.destroyDamaged {
+		return data, p.damage
+	}
+	data.refs = unneededRefs(p.ledgers, ledgerinfo.Info{})
+	data.pendingNodes = slices.Concat(p.garbage, nodesOf(p.entries), p.damagedNodes)
+	data.cursors, err = d.readCursors(ctx, name)
+	for _, c := range data.cursors {
+		data.refs = append(data.refs, c.refs...)
+	}
+	return data, err
+}
+
+func (d *destruction) readCursors(ctx context.Context, list Name) ([]doomedCursor, error) {
 	names, err := d.s.cursorsOf(ctx, list)
 	if ignoreNotFound(err) != nil {
 		return nil, err
 	}
-	refs := make([][]ledgerinfo.Ref, len(names))
+	cursors := make([]doomedCursor, len(names))
 	err = parallel.Do(len(names), inFlight, func(i int) error {
 		cursor, err := d.s.Cursors().read(ctx, names[i].Path(), d.s.Cursors().rules.decoder())
 		damaged := isUnreadable(err) || errors.Is(err, ErrPermission)
+		c := &cursors[i]
+		*c = doomedCursor{target: cursor.target(KindCursor, names[i]), head: cursor.node.Data}
 		switch {
 		case cursor.node.Children > 0: // such a cursor could not be deleted
 			return fmt.Errorf("%s: %w", names[i].Path(), backend.ErrNotEmpty)
 		case errors.Is(err, ErrNotFound), damaged && d.s.destroyDamaged:
+			c.damaged = cursor.node.Exists()
 			return nil
 		case err != nil:
 			return named("read", KindCursor, names[i], err)
 		}
-		refs[i] = slices.Collect(cursor.value.Refs())
+		c.refs = slices.Collect(cursor.value.Refs())
 		return nil
 	})
-	return slices.Concat(refs...), err
+	return cursors, err
 }

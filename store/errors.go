@@ -49,6 +49,9 @@ var (
 	// ErrFenced means that an [Owner] has lost its ledger list, and will never write
 	// again. It matches ErrConflict too.
 	ErrFenced = fmt.Errorf("%w: this owner is fenced", ErrConflict)
+	// ErrPartlyStored means that [Owner.PutCursor] has stored a cursor's position, but only the earliest
+	// of its ranges and batches. After a handover, the messages of the others are delivered again.
+	ErrPartlyStored = errors.New("the cursor is too large, and only a part of it is stored")
 	// ErrInvalidName means that a name is malformed, or is not of the kind that
 	// the call takes.
 	ErrInvalidName = errors.New("invalid name")

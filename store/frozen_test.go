@@ -38,3 +38,21 @@ func TestFrozenStoreOpensWhole(t *testing.T) {
 	r.holds(p.Name, next)
 	r.tidy()
 }
+
+func TestFrozenSegmentedCursorOpensWhole(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "store.db")
+	must(0, os.WriteFile(path, fixture.Read(t, "frozen/segmented-cursor.db"), 0o600))
+	r := newRig(t, func() store.Backend { return must(bolt.Open(path, bolt.Options{})) })
+	want := must(ledgerinfo.DecodeCursor(fixture.Read(t, "frozen/segmented-cursor.pulsar-zstd.bin"), nil))
+	r.check(r.segmentsOf(ordersSub) == 4 && want.BatchCount() > 0, "the sample has no base, changes and batches")
+
+	o := must(r.store(native).Acquire(r.ctx, orders))
+	c := o.Cursors()["sub"]
+	r.check(c.Equal(want), "the cursor has %d ranges and %d batches", c.RangeCount(), c.BatchCount())
+	open, _ := o.Ledgers().Last()
+	r.ok(c.Ack(o.Ledgers(), ledgerinfo.Position{LedgerID: open.ID, EntryID: 7}))
+	r.ok(o.PutCursor(r.ctx, "sub", c))
+	r.agrees(o, orders)
+	r.tidy()
+}

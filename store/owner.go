@@ -179,7 +179,8 @@ func (o *Owner) checkList(ctx context.Context) error {
 // On Pulsar's store, it fails with [ErrInUse] while a Pulsar broker has the topic. Such a
 // broker would go on accepting messages until it next wrote the list.
 //
-// It removes the segments that an earlier owner's crash has left behind.
+// It removes the segments that an earlier owner's crash has left behind. A stored cursor that reaches beyond
+// the list's end is moved back, to the earliest entry if its position is beyond, and a warning is logged.
 //
 // The list must exist, and must not be half destroyed. If it, one of its cursors or its stream cannot be read, that
 // is the error, since a broker that went on without one would lose messages.
@@ -206,10 +207,13 @@ func (o *Owner) acquire(ctx context.Context) error {
 	// These reads need no Sync. They follow our own commit, and so see all before it.
 	o.segmentDir = segment.DirectoryFor(o.list.Path, head)
 	var reads errgroup.Group
-	reads.Go(func() error {
-		if err := o.s.segments().Tidy(ctx, o.list.Path, head); err != nil {
+	warnIfUntidy := func(err error) {
+		if err != nil {
 			o.s.log.WarnContext(ctx, "unused segments may be left for gc", "list", o.name.String(), "error", err)
 		}
+	}
+	reads.Go(func() error {
+		warnIfUntidy(o.s.segments().Tidy(ctx, o.name.Path(), head))
 		return nil
 	})
 	reads.Go(func() error {
@@ -218,7 +222,11 @@ func (o *Owner) acquire(ctx context.Context) error {
 	})
 	cursors, err := o.s.readCursors(ctx, o.name)
 	o.adoptCursors(cursors)
-	return cmp.Or(err, reads.Wait())
+	if err := cmp.Or(err, reads.Wait()); err != nil {
+		return err
+	}
+	warnIfUntidy(o.tidyCursors(ctx, cursors))
+	return o.rewindCursors(ctx, cursors)
 }
 
 // rewrite stores the very bytes that it has read, so the record keeps its form, and

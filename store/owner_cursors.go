@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
-	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 )
 
@@ -17,9 +17,8 @@ type ownedCursor struct {
 	lock  chan struct{} // full while a write of this cursor is under way
 	users int           // the writes that wait, are under way or are unresolved
 
-	stored   ledgerinfo.Cursor
-	stamp    backend.Stamp // zero if the cursor does not exist
-	storedAt int           // the value of Owner.stores when the cursor was last stored
+	storedCursor
+	storedAt int // the value of Owner.stores when the cursor was last stored
 
 	// A trim must take these values into account too, since any of them may be a seek.
 	pending    []*ledgerinfo.Cursor // of the writes that wait or are under way; nil for a deletion
@@ -32,20 +31,15 @@ func newOwnedCursor(name Name) *ownedCursor {
 
 func (c *ownedCursor) exists() bool { return c.stamp != backend.Stamp{} }
 
-// Cursors returns a copy of each subscription's cursor as it is stored.
+// Cursors returns each subscription's cursor as it is stored.
 func (o *Owner) Cursors() map[string]ledgerinfo.Cursor {
 	cursors := make(map[string]ledgerinfo.Cursor)
 	o.mu.Lock()
+	defer o.mu.Unlock()
 	for name, c := range o.cursors {
 		if subscription, _ := name.Subscription(); c.exists() && o.nodeOf(subscription) == name {
-			cursors[subscription] = c.stored
+			cursors[subscription] = c.value
 		}
-	}
-	o.mu.Unlock()
-
-	// A stored cursor is replaced and never changed, so this needs no lock.
-	for subscription, c := range cursors {
-		cursors[subscription] = c.Clone()
 	}
 	return cursors
 }
@@ -75,7 +69,7 @@ func (o *Owner) adoptCursors(cursors []namedCursor) {
 	o.handNamed = make(map[string][]Name)
 	for _, read := range cursors {
 		c := newOwnedCursor(read.name)
-		c.stored, c.stamp = read.value, read.stamp
+		c.storedCursor = read.storedCursor
 		o.cursors[read.name] = c
 		if subscription, _ := read.name.Subscription(); read.name != o.name.Cursor(subscription) {
 			o.handNamed[subscription] = append(o.handNamed[subscription], read.name)
@@ -130,198 +124,57 @@ func (o *Owner) dropUser(c *ownedCursor) {
 func (o *Owner) reread(ctx context.Context, c *ownedCursor) error {
 	table := o.s.Cursors()
 	rec, err := table.read(ctx, c.name.Path(), table.rules.decoder())
-	if !rec.node.Exists() && !errors.Is(err, ErrNotFound) {
+	if err != nil && !errors.Is(err, ErrNotFound) && (!rec.node.Exists() || !isUnreadable(err)) {
 		return err
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	c.stamp = rec.node.Stamp
-	if err == nil {
-		o.noteStored(c, rec.value)
+	if err != nil {
+		rec.value = c.value
 	}
+	o.noteStored(c, storedCursorOf(rec))
 	return nil
 }
 
 // noteStored records a cursor's stored value. The caller must hold o.mu.
-func (o *Owner) noteStored(c *ownedCursor, value ledgerinfo.Cursor) {
+func (o *Owner) noteStored(c *ownedCursor, stored storedCursor) {
 	o.stores++
-	c.stored, c.storedAt = value, o.stores
+	c.storedCursor, c.storedAt = stored, o.stores
 }
 
-// PutCursor creates or replaces a subscription's cursor. It keeps a copy, so the
-// caller may go on changing c. A cursor that fails [ledgerinfo.Cursor.Validate] is
-// refused with that error.
-//
-// A cursor that a Pulsar broker has left may be a snapshot, and stays one until the caller
-// unsets its CursorsLedgerID. See [ledgerinfo.Cursor.IsSnapshot].
-//
-// Only a write of the list fences an Owner. If someone else has changed the cursor
-// alone, PutCursor replaces that too, as a Pulsar broker does, and logs a warning.
-func (o *Owner) PutCursor(ctx context.Context, subscription string, c ledgerinfo.Cursor) error {
-	ctx = o.s.during(ctx, "Owner.PutCursor")
-	c = c.Clone()
-	w := cursorWrite{o: o, name: o.cursorName(subscription), value: &c}
-	op := o.s.begin(ctx, "update", KindCursor, w.name)
-	err := w.run(ctx)
-	if w.creates {
-		op.event.Op = "create"
-	}
-	return op.end(w.sizes, err)
+// tidyCursors removes the segments that an earlier owner's crash has left of the cursors that Acquire has read.
+// Only a native writer leaves any beside a cursor of one node.
+func (o *Owner) tidyCursors(ctx context.Context, cursors []namedCursor) error {
+	return parallel.Do(len(cursors), inFlight, func(i int) error {
+		if c := cursors[i]; c.segmented || isNative(o.s.cursorCodec) {
+			return o.s.segments().Tidy(ctx, c.name.Path(), c.head)
+		}
+		return nil
+	})
 }
 
-// DeleteCursor removes a subscription's cursor, or fails with [ErrNotFound].
-func (o *Owner) DeleteCursor(ctx context.Context, subscription string) error {
-	ctx = o.s.during(ctx, "Owner.DeleteCursor")
-	w := cursorWrite{o: o, name: o.cursorName(subscription)}
-	op := o.s.begin(ctx, "delete", KindCursor, w.name)
-	return op.end(sizes{}, w.run(ctx))
-}
-
-// A cursorWrite is one call of PutCursor or DeleteCursor.
-//
-// The write's commit checks the list's version, which the Owner's own rollover can change at
-// any time. To prevent that, every rollover would have to wait for the backlog of cursor
-// writes. So the first try is optimistic, and only a retry holds the list's lock. A retry
-// skips the backlog, so as not to keep a rollover waiting for long.
-type cursorWrite struct {
-	o     *Owner
-	name  Name
-	value *ledgerinfo.Cursor // nil to delete
-
-	encoded encoded
-	sizes   sizes
-	cursor  *ownedCursor
-	creates bool
-}
-
-func (w *cursorWrite) run(ctx context.Context) error {
-	if err := w.prepare(); err != nil {
-		return err
-	}
-	c := change{native: w.value != nil && isNative(w.o.s.cursorCodec)}
-	if err := w.o.s.checkOwnersWrite(ctx, w.name, ledgerinfo.Info{}, c); err != nil {
-		return err
-	}
-	cursor, unlock, err := w.o.lockCursor(ctx, w.name, w.value)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	w.cursor = cursor
-
-	verdict := w.tryUnlocked(ctx)
-	if verdict.Outcome == commit.GuardFailed || verdict.Outcome == commit.Refused {
-		last := verdict
-		verdict = commit.Retry(ctx, func() commit.Verdict {
-			last = w.tryLocked(ctx, last)
-			return last.StaleIfChanged()
-		})
-	}
-	w.recordOutcome(verdict)
-	return verdict.Err
-}
-
-func (w *cursorWrite) prepare() error {
-	if err := w.o.checkFence(); err != nil {
-		return err
-	}
-	if _, err := w.name.pathAs(KindCursor); err != nil || w.value == nil {
-		return err
-	}
-	if err := w.value.Validate(); err != nil {
-		return err
-	}
-	var err error
-	w.encoded, err = encodeCursor(*w.value, w.o.s.cursorCodec)
-	w.sizes = sizesOf(w.encoded.data)
-	return err
-}
-
-// tryUnlocked holds the list's lock only to read its stamp.
-func (w *cursorWrite) tryUnlocked(ctx context.Context) commit.Verdict {
-	unlock, err := w.o.lockList(ctx, shared)
-	if err != nil {
-		return commit.Fail(err)
-	}
-	t := w.target()
-	unlock()
-	return w.send(ctx, t)
-}
-
-// tryLocked holds the list's lock throughout, so only a rival can make its guard fail.
-func (w *cursorWrite) tryLocked(ctx context.Context, last commit.Verdict) commit.Verdict {
-	unlock, err := w.o.lockList(ctx, shared)
-	if err != nil {
-		return commit.Fail(err)
-	}
-	defer unlock()
-	if last.Outcome == commit.Refused {
-		if err := w.refresh(ctx); err != nil {
-			return commit.Fail(err)
+// rewindCursors stores each cursor again that reaches beyond the list's end, without what it cannot have
+// acknowledged. It would otherwise come to cover entries that are yet to be written.
+func (o *Owner) rewindCursors(ctx context.Context, cursors []namedCursor) error {
+	ledgers := o.Ledgers()
+	for _, c := range cursors {
+		end, _ := c.value.Furthest()
+		mark, hasMark := c.value.MarkDelete()
+		if !hasMark || c.value.IsSnapshot() || !ledgers.IsBeyondEnd(end) {
+			continue
+		}
+		// Nothing tells how far such a subscription had really come, and only the start loses no message.
+		if ledgers.CheckPosition(mark) != nil {
+			mark = ledgerinfo.Position{LedgerID: -1, EntryID: -1}
+		}
+		o.s.log.WarnContext(ctx, "moving back a cursor that is beyond its topic's end",
+			"cursor", c.name.String(), "from", end.String(), "to", mark.String())
+		if err := c.value.Reset(ledgers, mark); err != nil {
+			return err
+		}
+		if err := o.putCursor(ctx, c.name, c.value); err != nil {
+			return err
 		}
 	}
-	t := w.target()
-	t.Deferrable = false
-	verdict := w.send(ctx, t)
-	switch {
-	case verdict.Outcome == commit.GuardFailed:
-		return commit.Fail(w.o.fence(whyTaken))
-	case w.value == nil && t.Creates():
-		return commit.Fail(ErrNotFound)
-	}
-	return verdict
-}
-
-// refresh reads a cursor again that was not as the Owner thought. A backend names only one
-// fault of a commit, so refresh also checks whether a rival has written the list.
-func (w *cursorWrite) refresh(ctx context.Context) error {
-	o := w.o
-	if err := o.checkList(ctx); err != nil {
-		return err
-	}
-	if w.value != nil {
-		o.s.log.WarnContext(ctx, "replacing a cursor that someone else has changed", "cursor", w.name.String())
-	}
-	return o.reread(ctx, w.cursor)
-}
-
-// target addresses the cursor, with a guard on the list. The caller must hold the list's lock.
-func (w *cursorWrite) target() target {
-	w.o.mu.Lock()
-	defer w.o.mu.Unlock()
-	t, _ := newTarget(KindCursor, w.name) // prepare has checked the name
-	t.Stamp = w.cursor.stamp
-	t.Guards = []backend.Op{w.o.list.CheckOp()}
-	w.creates = t.Creates()
-	return t
-}
-
-func (w *cursorWrite) send(ctx context.Context, t target) commit.Verdict {
-	s := w.o.s
-	switch {
-	case w.value != nil:
-		_, _, verdict := s.put(ctx, t, w.encoded)
-		return verdict
-	case t.Creates(): // the Owner knows of no such cursor
-		return commit.Verdict{Outcome: commit.Refused, Err: ErrNotFound}
-	}
-	return commit.Apply(ctx, s.driver, t.Delete())
-}
-
-// recordOutcome tells the Owner what became of the write.
-func (w *cursorWrite) recordOutcome(verdict commit.Verdict) {
-	o, c := w.o, w.cursor
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	switch {
-	case verdict.Outcome == commit.Unknown:
-		c.users++
-		c.unresolved = w.value
-		o.unresolvedCursors = append(o.unresolvedCursors, c)
-	case verdict.Outcome == commit.Done && w.value == nil:
-		c.stored, c.stamp = ledgerinfo.Cursor{}, backend.Stamp{}
-	case verdict.Outcome == commit.Done:
-		o.noteStored(c, *w.value)
-		c.stamp = verdict.Stamp
-	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
+	"github.com/ledgermeta/ledgermeta/internal/storage/segment"
 )
 
 // Done returns a channel that is closed once the Owner is fenced or released, without its having to write.
@@ -130,6 +131,9 @@ func (o *Owner) forgetNodes() {
 	paths := []string{o.name.Path()}
 	for name := range o.cursors {
 		paths = append(paths, name.Path())
+		if isNative(o.s.cursorCodec) {
+			paths = append(paths, segment.DirectoryFor(name.Path(), nil))
+		}
 	}
 	if o.streamName != (Name{}) {
 		paths = append(paths, o.streamName.streamPath())

@@ -257,7 +257,8 @@ func TestOwnRolloversNeverFailCursorWrites(t *testing.T) {
 			}
 		})
 		err := parallel.Do(600, 30, func(i int) error {
-			return o.PutCursor(r.ctx, fmt.Sprint("s", i%10), cursorAt(int64(i)))
+			open, _ := o.Ledgers().Last()
+			return o.PutCursor(r.ctx, fmt.Sprint("s", i%10), cursorAt(open.ID))
 		})
 		done.Store(true)
 		roller.Wait()
@@ -275,7 +276,7 @@ func TestRolloverDoesNotWaitForACursorWriteThatIsQueued(t *testing.T) {
 		o := must(s.Acquire(r.ctx, orders))
 		events = nil
 		h.onCommit(0, func() { r.ok(o.Update(r.ctx, roll)) })
-		r.ok(o.PutCursor(r.ctx, "sub", cursorAt(6)))
+		r.ok(o.PutCursor(r.ctx, "sub", cursorAt(4)))
 		r.agrees(o, orders)
 		r.check(len(events) == 2 && events[1].Kind == store.KindCursor && events[1].Err == nil, "events: %+v", events)
 	})
@@ -322,21 +323,12 @@ func TestOwnerRefusalsChangeNothing(t *testing.T) {
 		r.trimmable(orders)
 		o := r.acquire(orders)
 		before := r.contents()
-		inverted := cursorAt(1)
-		inverted.Ranges = []ledgerinfo.Range{{Lower: ledgerinfo.Position{LedgerID: 3}}}
+		inverted := cursorAt(1).WithRanges(slices.Values([]ledgerinfo.Range{{Lower: ledgerinfo.Position{LedgerID: 3}}}))
 		r.fails(o.PutCursor(r.ctx, "sub", inverted), ledgerinfo.ErrInvalidCursor, "does not end after it begins")
 		r.fails(o.PutCursor(r.ctx, "..", cursorAt(1)), store.ErrInvalidName)
 		mine := errors.New("the caller's own")
 		r.fails(o.Update(r.ctx, func(ledgerinfo.Info) (ledgerinfo.Info, error) { return ledgers(9), mine }), mine)
 		r.check(r.contents() == before, "a refusal has written")
-		r.agrees(o, orders)
-
-		// What goes in and what comes out are both copies.
-		cursor := cursorAt(4)
-		cursor.Batches = []ledgerinfo.Batch{{DeleteSet: []int64{1}}}
-		r.ok(o.PutCursor(r.ctx, "sub", cursor))
-		cursor.Batches[0].DeleteSet[0] = 2
-		o.Cursors()["sub"].Batches[0].DeleteSet[0] = 3
 		r.agrees(o, orders)
 	})
 }
@@ -379,7 +371,7 @@ func TestOwnerTrimOptions(t *testing.T) {
 			r.holds(orders, ledgers(1, 2, 3, 4, 5))
 		}
 		drops(2, nil)
-		drops(3, map[string]ledgerinfo.Position{"sub": {LedgerID: 5}})
+		drops(2, map[string]ledgerinfo.Position{"sub": {LedgerID: 5}}) // a live position frees nothing
 		drops(1, map[string]ledgerinfo.Position{"sub": {LedgerID: 2}})
 		drops(0, map[string]ledgerinfo.Position{"a reader": {LedgerID: 1}})
 

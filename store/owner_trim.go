@@ -130,10 +130,10 @@ func (o *Owner) readOthersCursors(ctx context.Context) ([]namedCursor, error) {
 		if err != nil {
 			return named("read", KindCursor, name, err)
 		}
-		cursors[i] = namedCursor{name: name, value: rec.value, recent: true}
+		cursors[i] = namedCursor{name: name, storedCursor: storedCursorOf(rec), recent: true}
 		return nil
 	})
-	return slices.DeleteFunc(cursors, func(c namedCursor) bool { return c.name == Name{} }), err
+	return slices.DeleteFunc(cursors, namedCursor.isAbsent), err
 }
 
 func (o *Owner) cursorStamp(name Name) (stamp backend.Stamp) {
@@ -153,11 +153,11 @@ func (o *Owner) positions(calledAt int) []namedCursor {
 	cursors := make([]namedCursor, 0, len(o.cursors))
 	for name, c := range o.cursors {
 		if c.exists() {
-			cursors = append(cursors, namedCursor{name: name, value: c.stored, recent: c.storedAt > calledAt})
+			cursors = append(cursors, namedCursor{name: name, storedCursor: c.storedCursor, recent: c.storedAt > calledAt})
 		}
 		add := func(value *ledgerinfo.Cursor) {
 			if value != nil {
-				cursors = append(cursors, namedCursor{name: name, value: *value, recent: true})
+				cursors = append(cursors, namedCursor{name: name, storedCursor: storedCursor{value: *value}, recent: true})
 			}
 		}
 		add(c.unresolved)

@@ -132,8 +132,7 @@ func (s jobStore) readTopic(ctx context.Context, name Name) (storedTopic, error)
 		return nil
 	})
 	for _, f := range cursors {
-		cursor, err := ledgerinfo.DecodeCursor(f.node.Data, s.cursorCodec)
-		switch err = cmp.Or(f.err, err); {
+		switch cursor, err := s.readCursor(ctx, f); {
 		case vanished(err):
 			continue
 		case errors.Is(err, ErrCorrupt):
@@ -141,7 +140,7 @@ func (s jobStore) readTopic(ctx context.Context, name Name) (storedTopic, error)
 		case err != nil:
 			return t, fmt.Errorf("%v: %w", f.name, err)
 		default:
-			t.Cursors[f.name.node()] = cursor
+			t.Cursors[f.name.node()] = cursor.Value
 		}
 		t.nodes[f.name] = f
 	}

@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -139,10 +140,9 @@ func TestRebuild(t *testing.T) {
 			s.isAt(compaction, "40:0")
 		},
 		"a cursor keeps its backlog when only a range is beyond the end": func(s site) {
-			c := cursorAt(10)
-			c.Ranges = []ledgerinfo.Range{{
+			c := cursorAt(10).WithRanges(slices.Values([]ledgerinfo.Range{{
 				Lower: ledgerinfo.Position{LedgerID: 99}, Upper: ledgerinfo.Position{LedgerID: 99, EntryID: 5},
-			}}
+			}}))
 			s.setCursor(orders.Cursor("sub"), c)
 			s.rebuild(none)
 			s.isAt("sub", "10:0")

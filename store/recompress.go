@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/ledgermeta/ledgermeta/codec"
-	"github.com/ledgermeta/ledgermeta/internal/format/list"
+	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
@@ -143,7 +143,7 @@ func (rc *recompressor) write(ctx context.Context, r *rewrite) error {
 		return err
 	}
 	op := rc.s.begin(ctx, "update", r.Kind, r.Name)
-	_, _, verdict := rc.s.put(ctx, r.target, r.encoded)
+	_, verdict := rc.s.put(ctx, r.target, r.encoded)
 	return op.end(sizes{plain: r.To.Size, stored: r.ToSize}, r.target.explain(verdict))
 }
 
@@ -200,7 +200,7 @@ func ledgerCoding(s *Store) coding[ledgerinfo.Info] {
 }
 
 func cursorCoding(s *Store) coding[ledgerinfo.Cursor] {
-	return coding[ledgerinfo.Cursor]{cursorRules{s}, s.cursorCodec, encodeCursor, ledgerinfo.DecodeCursor}
+	return coding[ledgerinfo.Cursor]{cursorRules{s}, s.cursorCodec, cursorRules{s}.encode, ledgerinfo.DecodeCursor}
 }
 
 // reencode gives r the record of f in its new form. If f surely has that form
@@ -260,13 +260,16 @@ func keepPayload[T any](k coding[T], c *codec.Codec, old record[T], canonical []
 	return canonical, nil
 }
 
-// node returns the new record's node. For a split list it is a head of the right
+// node returns the new record's node. For a split record it is a head of the right
 // size, whose segments have no names yet.
 func (r *rewrite) node() []byte {
-	if r.split == nil {
-		return r.data
+	switch {
+	case r.split != nil:
+		return r.split.Head(manifest.DirID{}, make([]manifest.SegmentID, len(r.split.Segments)))
+	case r.cursorSplit != nil:
+		return r.cursorSplit.Head()
 	}
-	return r.split.Head(list.DirID{}, make([]list.SegmentID, len(r.split.Segments)))
+	return r.data
 }
 
 func (r *rewrite) measure() (err error) {
@@ -277,11 +280,14 @@ func (r *rewrite) measure() (err error) {
 			r.ToSize += len(b.Segment())
 		}
 	}
+	if r.cursorSplit != nil {
+		r.ToSize += r.cursorSplit.NewSegments()
+	}
 	r.To, err = codec.Inspect(node)
 	return err
 }
 
 func sameForm(a, b codec.Header) bool {
 	return a.Format == b.Format && a.Compression == b.Compression && a.Level == b.Level &&
-		a.Enveloped == b.Enveloped && (a.Body == codec.PackedCursor) == (b.Body == codec.PackedCursor)
+		a.Enveloped == b.Enveloped && a.Body.IsPacked() == b.Body.IsPacked()
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
+	"github.com/ledgermeta/ledgermeta/internal/storage/segment"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 )
 
@@ -24,11 +25,7 @@ func (r ledgerRules) decoder() decoder[ledgerinfo.Info] {
 	reader := r.s.segments().NewReader()
 	return func(ctx context.Context, path string, node backend.Node) (record[ledgerinfo.Info], error) {
 		l, err := reader.Read(ctx, path, node)
-		rec := recordOf[ledgerinfo.Info](path, l.Head)
-		rec.value = l.Info
-		rec.segmentSize = l.SegmentSize
-		rec.sizes.stored += l.Fetched
-		return rec, err
+		return segmentedRecordOf(path, l.Record, l.Info), err
 	}
 }
 
@@ -53,8 +50,8 @@ func (r ledgerRules) write(
 		return rec, commit.Fail(err)
 	}
 	rec.value = info
+	rec.written, verdict = r.s.put(ctx, t, e)
 	rec.sizes.plain = int(list.List(info).Size())
-	rec.version, rec.sizes.stored, verdict = r.s.put(ctx, t, e)
 	return rec, verdict
 }
 
@@ -100,16 +97,30 @@ func (s *Store) cursorsOf(ctx context.Context, ledgers Name) ([]Name, error) {
 	return names, err
 }
 
+// A storedCursor is a cursor and what a writer must know of its node.
+type storedCursor struct {
+	value     ledgerinfo.Cursor
+	stamp     backend.Stamp        // zero if the cursor does not exist
+	segmented bool                 // the node is a manifest
+	split     *segment.CursorSplit // nil unless it is also sound
+}
+
+func storedCursorOf(rec record[ledgerinfo.Cursor]) storedCursor {
+	return storedCursor{rec.value, rec.node.Stamp, rec.version.segmented, rec.split}
+}
+
 // A namedCursor is a cursor as it was read.
 type namedCursor struct {
-	name  Name
-	value ledgerinfo.Cursor
-	stamp backend.Stamp
+	name Name
+	storedCursor
+	head []byte
 
 	// recent says that the cursor was written during a trim or by someone other than the Owner.
-	// The live position that the trim was given then does not replace the cursor's own.
+	// If it is a snapshot, the live position that the trim was given then does not replace its own.
 	recent bool
 }
+
+func (c namedCursor) isAbsent() bool { return c.name == Name{} }
 
 // readCursors reads all cursors of a list, less any that is deleted meanwhile.
 func (s *Store) readCursors(ctx context.Context, ledgers Name) ([]namedCursor, error) {
@@ -125,29 +136,56 @@ func (s *Store) readCursors(ctx context.Context, ledgers Name) ([]namedCursor, e
 		if errors.Is(err, ErrNotFound) {
 			return nil
 		}
-		cursors[i] = namedCursor{name: names[i], value: rec.value, stamp: rec.node.Stamp}
+		cursors[i] = namedCursor{name: names[i], storedCursor: storedCursorOf(rec), head: rec.node.Data}
 		return err
 	})
-	return slices.DeleteFunc(cursors, func(c namedCursor) bool { return c.name == Name{} }), err
+	return slices.DeleteFunc(cursors, namedCursor.isAbsent), err
 }
 
 type cursorRules struct{ s *Store }
 
 func (cursorRules) kind() Kind                                  { return KindCursor }
-func (cursorRules) clone(c ledgerinfo.Cursor) ledgerinfo.Cursor { return c.Clone() }
+func (cursorRules) clone(c ledgerinfo.Cursor) ledgerinfo.Cursor { return c }
 func (cursorRules) equal(a, b ledgerinfo.Cursor) bool           { return a.Equal(b) }
 
 func (r cursorRules) decoder() decoder[ledgerinfo.Cursor] {
-	return func(_ context.Context, path string, node backend.Node) (rec record[ledgerinfo.Cursor], err error) {
-		rec = recordOf[ledgerinfo.Cursor](path, node)
-		rec.value, err = ledgerinfo.DecodeCursor(node.Data, r.s.cursorCodec)
+	reader := r.s.cursorSegments().NewReader()
+	return func(ctx context.Context, path string, node backend.Node) (record[ledgerinfo.Cursor], error) {
+		c, err := reader.ReadCursor(ctx, path, node)
+		rec := segmentedRecordOf(path, c.Record, c.Value)
+		rec.split = c.Split
 		return rec, err
 	}
 }
 
-func encodeCursor(cursor ledgerinfo.Cursor, c *codec.Codec) (encoded, error) {
+// readCursor decodes a cursor whose node a job has fetched.
+func (s *Store) readCursor(ctx context.Context, f fetched) (segment.Cursor, error) {
+	if f.err != nil {
+		return segment.Cursor{}, f.err
+	}
+	return s.cursorSegments().NewReader().ReadCursor(ctx, f.path, f.node)
+}
+
+// encode is for a writer that does not go on to store changes, and so gains nothing by
+// splitting a cursor that fits in a node of a modest size.
+func (r cursorRules) encode(cursor ledgerinfo.Cursor, c *codec.Codec) (encoded, error) {
 	data, err := ledgerinfo.EncodeCursor(nil, cursor, c)
+	if isNative(c) && !r.s.segments().IsModest(data) {
+		return cursorRules{r.s.WithCodec(c)}.encodeChange(cursor, nil)
+	}
 	return encoded{data: data, codec: c}, err
+}
+
+// encodeChange encodes a cursor that is to replace one which has the given split, or none.
+func (r cursorRules) encodeChange(cursor ledgerinfo.Cursor, stored *segment.CursorSplit) (e encoded, err error) {
+	e.codec = r.s.cursorCodec
+	if isNative(e.codec) {
+		e.cursorSplit, err = r.s.cursorSegments().SplitCursor(cursor, stored)
+	}
+	if e.cursorSplit == nil && err == nil {
+		e.data, err = ledgerinfo.EncodeCursor(nil, cursor, e.codec)
+	}
+	return e, err
 }
 
 func (r cursorRules) check(ctx context.Context, t target, _ ledgerinfo.Cursor) (target, commit.Verdict) {
@@ -157,13 +195,21 @@ func (r cursorRules) check(ctx context.Context, t target, _ ledgerinfo.Cursor) (
 func (r cursorRules) write(
 	ctx context.Context, t target, cursor ledgerinfo.Cursor,
 ) (rec record[ledgerinfo.Cursor], verdict commit.Verdict) {
-	e, err := encodeCursor(cursor, r.s.cursorCodec)
+	e, err := r.encode(cursor, r.s.cursorCodec)
 	if err != nil {
 		return rec, commit.Fail(err)
 	}
+	return r.put(ctx, t, cursor, e)
+}
+
+func (r cursorRules) put(
+	ctx context.Context, t target, cursor ledgerinfo.Cursor, e encoded,
+) (rec record[ledgerinfo.Cursor], verdict commit.Verdict) {
 	rec.value = cursor
-	rec.sizes = sizesOf(e.data)
-	rec.version, _, verdict = r.s.put(ctx, t, e)
+	rec.written, verdict = r.s.put(ctx, t, e)
+	if e.cursorSplit != nil {
+		rec.sizes.plain = int(cursor.Size())
+	}
 	return rec, verdict
 }
 
@@ -172,5 +218,5 @@ func (r cursorRules) remove(ctx context.Context, t target) commit.Verdict {
 	if verdict.Err != nil {
 		return verdict
 	}
-	return commit.Apply(ctx, r.s.driver, t.Delete())
+	return r.s.segments().Replace(ctx, t.Head, t.Delete())
 }

@@ -116,10 +116,11 @@ func (f *refFinder) decode(ctx context.Context, rec fetched) Referrer {
 		return unreadable(rec.kind, rec.name, rec.err)
 	}
 	if rec.kind == KindCursor {
-		cursor, err := ledgerinfo.DecodeCursor(rec.node.Data, f.s.cursorCodec)
+		read, err := f.s.readCursor(ctx, rec)
 		if err != nil {
 			return unreadable(rec.kind, rec.name, err)
 		}
+		cursor := cluster.Brief(read.Value)
 		if subscription, _ := rec.name.Subscription(); cluster.HidesCompactedLedger(subscription, cursor) {
 			f.mu.Lock()
 			defer f.mu.Unlock()

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ledgermeta/ledgermeta/internal/format/list"
+	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
 	"github.com/ledgermeta/ledgermeta/internal/testing/zktest"
@@ -37,8 +37,9 @@ func (r *rig) gc() []store.Garbage {
 func (r *rig) tidy() {
 	r.Helper()
 	want := 0
-	for _, n := range collect(r.store(native).Ledgers().List(r.ctx, "")) {
-		if m := must(list.ParseManifest(r.data(n.Path()))); m != nil {
+	s := r.store(native)
+	for _, n := range append(collect(s.Ledgers().List(r.ctx, "")), collect(s.Cursors().List(r.ctx, ""))...) {
+		if m := must(manifest.Parse(r.data(n.Path()))); m != nil {
 			want += 1 + len(m.Segments)
 		}
 	}

@@ -114,7 +114,10 @@ func (s *soak) acquire(ctx context.Context, on *store.Store, topic int) (*store.
 	var incarnation uint64
 	must(fmt.Sscanf(dry.Version.String(), "%x-%d", &incarnation, &r.number))
 	for subscription, c := range o.Cursors() {
-		r.found[subscription] = c.MarkDeleteLedgerID.Or(0)
+		r.found[subscription], _ = c.Properties.Get("token")
+		if size, _ := c.Properties.Get("size"); size != sizeOfRanges(c) {
+			s.Errorf("cursor %s of topic %d has other ranges than were written with its head", subscription, topic)
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -130,7 +133,7 @@ func (b *soakBroker) write(ctx context.Context, rng *rand.Rand, o *store.Owner, 
 	if record == "" {
 		err = o.Update(ctx, func(ledgerinfo.Info) (ledgerinfo.Info, error) { return b.value(0, token), nil })
 	} else {
-		err = o.PutCursor(ctx, record, cursorAt(token))
+		err = o.PutCursor(ctx, record, nextCursor(o.Cursors()[record], record == ownedRecords()[1], token, rng))
 	}
 	if errors.Is(err, store.ErrConflict) && !errors.Is(err, store.ErrFenced) {
 		b.Errorf("an owner met a conflict and is not fenced: %v", err)
@@ -140,6 +143,28 @@ func (b *soakBroker) write(ctx context.Context, rng *rand.Rand, o *store.Owner, 
 	defer b.mu.Unlock()
 	r.writes = append(r.writes, ownedWrite{record, token, outcome})
 	return outcome
+}
+
+// nextCursor returns the cursor that stands for a token. A large one is segmented, gains
+// acknowledgements with each write, and now and then starts over.
+func nextCursor(c ledgerinfo.Cursor, large bool, token int64, rng *rand.Rand) ledgerinfo.Cursor {
+	info := ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: 0})
+	acks := rng.IntN(200)
+	if !large || c.RangeCount() == 0 || c.RangeCount() > 20_000 {
+		c, acks = cursorAt(0), 6000*count(large)
+	}
+	for range acks {
+		must(0, c.Ack(info, ledgerinfo.Position{EntryID: rng.Int64N(200_000)}))
+	}
+	c.Properties = c.Properties.With("token", token).With("size", sizeOfRanges(c))
+	return c
+}
+
+func sizeOfRanges(c ledgerinfo.Cursor) (size int64) {
+	for r := range c.Ranges() {
+		size += r.Upper.EntryID - r.Lower.EntryID
+	}
+	return size
 }
 
 // checkEpochs returns the number of handovers.

@@ -138,6 +138,13 @@ func (s *Store) segments() segment.Store {
 	return segment.Store{Driver: s.driver, Backend: s.backend, Codec: s.codec, Log: s.log, IsRecordPath: isRecordPath}
 }
 
+// cursorSegments is segments for a cursor, which has a codec of its own.
+func (s *Store) cursorSegments() segment.Store {
+	segments := s.segments()
+	segments.Codec = s.cursorCodec
+	return segments
+}
+
 // Ledgers returns the table of ledger lists. A write to one fences its [Owner].
 func (s *Store) Ledgers() Table[ledgerinfo.Info] {
 	return Table[ledgerinfo.Info]{s: s, rules: ledgerRules{s}}

@@ -113,8 +113,7 @@ func (r streamRules) update(
 	if err != nil {
 		return rec, commit.Fail(err)
 	}
-	rec.sizes = sizesOf(data)
-	rec.version, _, verdict = r.s.put(ctx, t, encoded{data: data})
+	rec.written, verdict = r.s.put(ctx, t, encoded{data: data})
 	return rec, verdict
 }
 

@@ -51,7 +51,7 @@ func (r streamRules) create(
 		}
 		return commit.Apply(ctx, r.s.driver, slices.Concat(t.Put(data), lists))
 	})
-	rec = record[stream.Stream]{value: st, sizes: sizesOf(data)}
+	rec = record[stream.Stream]{value: st, written: written{sizes: sizesOf(data)}}
 	if verdict.Outcome == commit.Done {
 		rec.version = newVersion(t.Path, verdict.Stamp, false)
 	}

@@ -81,7 +81,7 @@ func (r streamRules) grow(ctx context.Context, name Name, partitions int) (recor
 	verdict := r.applyGrowth(ctx, commit.Target{Path: path, Stamp: old.node.Stamp}, data, lists, cursors)
 	verdict.Err = adviseOnSize(verdict.Err, len(data), streamAdvice)
 	version := newVersion(path, verdict.Stamp, false)
-	return record[stream.Stream]{value: st, version: version, sizes: sizesOf(data)}, verdict
+	return record[stream.Stream]{value: st, written: written{version: version, sizes: sizesOf(data)}}, verdict
 }
 
 // subscriptionSteps returns the steps that give the partitions from first on each subscription of partition 0

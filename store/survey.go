@@ -184,7 +184,7 @@ func (s jobStore) scanCursors(ctx context.Context, topics []*scannedTopic, estim
 	for group := range s.groups(ctx, KindCursor, names, fullGroups) {
 		failed := false
 		for _, c := range mapParallel(group, func(f fetched) (c scannedCursor) {
-			c.Scanned, c.value = s.scanCursor(f, estimates)
+			c.Scanned, c.value = s.scanCursor(ctx, f, estimates)
 			return c
 		}) {
 			t := byName[c.Name.Ledgers()]
@@ -201,14 +201,17 @@ func (s jobStore) scanCursors(ctx context.Context, topics []*scannedTopic, estim
 	}
 }
 
-func (s jobStore) scanCursor(f fetched, estimates []*codec.Codec) (r Scanned, cursor ledgerinfo.Cursor) {
-	if r = describe(f); r.Err != nil {
-		return r, cursor
+func (s jobStore) scanCursor(ctx context.Context, f fetched, estimates []*codec.Codec) (Scanned, ledgerinfo.Cursor) {
+	r := describe(f)
+	if r.Err != nil {
+		return r, ledgerinfo.Cursor{}
 	}
-	if cursor, r.Err = ledgerinfo.DecodeCursor(f.node.Data, s.cursorCodec); r.Err != nil {
-		return r, cursor
+	read, err := s.readCursor(ctx, f)
+	if r.SegmentSize, r.Err = read.SegmentSize, err; err != nil {
+		return r, ledgerinfo.Cursor{}
 	}
-	r.Items = len(cursor.Ranges)
+	cursor := read.Value
+	r.Items = cursor.RangeCount()
 	if _, ok := cursor.MarkDelete(); !ok {
 		r.Warnings = []string{"it has no mark-delete position"}
 	}

@@ -50,13 +50,19 @@ type decoder[T any] func(ctx context.Context, path string, node backend.Node) (r
 
 // record is a value and how it is stored.
 type record[T any] struct {
-	value   T
-	version Version
-	sizes   sizes
+	value T
+	written
 
 	// These are set only by a read.
 	node        backend.Node
 	segmentSize int
+}
+
+// written is how a record is stored.
+type written struct {
+	version Version
+	sizes   sizes
+	split   *segment.CursorSplit // of a segmented cursor
 }
 
 // recordOf returns all of a record but its value.
@@ -65,11 +71,16 @@ func recordOf[T any](path string, node backend.Node) record[T] {
 		return record[T]{}
 	}
 	h, _ := codec.Inspect(node.Data) // damage is for the decoder to report
-	return record[T]{
-		version: newVersion(path, node.Stamp, h.Body == codec.Manifest),
-		sizes:   sizes{plain: h.Size, stored: len(node.Data)},
-		node:    node,
-	}
+	version := newVersion(path, node.Stamp, h.Body.IsManifest())
+	return record[T]{written: written{version: version, sizes: sizes{plain: h.Size, stored: len(node.Data)}}, node: node}
+}
+
+// segmentedRecordOf is recordOf for a kind of record that may have segments.
+func segmentedRecordOf[T any](path string, read segment.Record, value T) record[T] {
+	rec := recordOf[T](path, read.Head)
+	rec.value, rec.segmentSize = value, read.SegmentSize
+	rec.sizes.stored += read.Fetched
+	return rec
 }
 
 // leaveEncoded returns a decoder that gives a record no value, and so cannot fail.
@@ -93,7 +104,7 @@ func (t Table[T]) Get(ctx context.Context, name Name) (T, Version, error) {
 
 // Raw returns the bytes of a record's node without decoding them, so it also
 // gives the version with which to replace or delete a damaged record. For a
-// segmented ledger list the bytes are only its manifest. If a file's own
+// segmented record the bytes are only its manifest. If a file's own
 // checksum shows the bytes damaged, the version comes beside [ErrCorrupt].
 func (t Table[T]) Raw(ctx context.Context, name Name) ([]byte, Version, error) {
 	ctx = t.s.during(ctx, "Table.Raw")
@@ -284,12 +295,16 @@ func (t target) explain(verdict commit.Verdict) error {
 	return verdict.Err
 }
 
-// encoded is a record that is ready to be stored: one node, or else a split list.
+// encoded is a record that is ready to be stored: one node, a split list or a split cursor.
 type encoded struct {
-	data  []byte
-	split *list.Split
+	data        []byte
+	split       *list.Split
+	cursorSplit *segment.CursorSplit
+
 	codec *codec.Codec // the codec that encoded the record; nil for a copy from another store
 }
+
+func (e encoded) isSplit() bool { return e.split != nil || e.cursorSplit != nil }
 
 // advice says how a record of this form could be made smaller.
 func (s *Store) advice(ctx context.Context, kind Kind, e encoded) string {
@@ -298,8 +313,8 @@ func (s *Store) advice(ctx context.Context, kind Kind, e encoded) string {
 	switch {
 	case kind == KindStream:
 		return streamAdvice
-	case e.split != nil:
-		record = oversize.Record{Format: codec.Native}
+	case e.isSplit():
+		record = oversize.Record{Cursor: kind == KindCursor, Format: codec.Native}
 	case e.codec != nil:
 		record = oversize.WrittenBy(e.codec, kind == KindCursor, h)
 	}
@@ -313,32 +328,36 @@ func sizesOf(data []byte) sizes {
 	return sizes{plain: h.Size, stored: len(data)}
 }
 
-// put stores a record of any kind, and returns how many bytes of it were new. The
+// put stores a record of any kind. The result's stored size is the bytes that were new, and its
 // version is zero unless the verdict is Done.
-func (s *Store) put(ctx context.Context, t target, e encoded) (v Version, size int, verdict commit.Verdict) {
-	if e.split == nil && len(e.data) == 0 && t.name.needsData() {
-		return Version{}, 0, commit.Fail(fmt.Errorf("%w: %w", ErrInvalidName, errWouldBeFolder))
+func (s *Store) put(ctx context.Context, t target, e encoded) (w written, verdict commit.Verdict) {
+	if !e.isSplit() && len(e.data) == 0 && t.name.needsData() {
+		return w, commit.Fail(fmt.Errorf("%w: %w", ErrInvalidName, errWouldBeFolder))
 	}
-	written := segment.Written{Head: len(e.data)}
+	sent := segment.Written{Head: len(e.data)}
 	switch {
 	case e.split != nil:
-		written, verdict = s.segments().Write(ctx, t.Head, e.split)
+		sent, verdict = s.segments().Write(ctx, t.Head, e.split)
+	case e.cursorSplit != nil:
+		w.split, sent, verdict = s.segments().WriteCursor(ctx, t.Head, e.cursorSplit)
 	case t.Segmented:
 		verdict = s.segments().Replace(ctx, t.Head, t.Put(e.data))
 	default:
 		verdict = commit.Apply(ctx, s.driver, t.Put(e.data))
 	}
+	w.sizes = sizesOf(e.data)
+	w.sizes.stored = sent.Head + sent.Segments
 	if verdict.Outcome == commit.Done {
-		v = newVersion(t.Path, verdict.Stamp, e.split != nil)
+		w.version = newVersion(t.Path, verdict.Stamp, e.isSplit())
 	}
 	switch {
 	case !errors.Is(verdict.Err, ErrTooLarge):
-	case len(t.Guards) > 1 && s.checkFits(t, make([]byte, written.Head)) == nil:
+	case len(t.Guards) > 1 && s.checkFits(t, make([]byte, sent.Head)) == nil:
 		verdict.Err = fmt.Errorf("%w: %w", errNoRoomForGuards, verdict.Err)
 	default:
-		verdict.Err = adviseOnSize(verdict.Err, written.Head, s.advice(ctx, t.kind, e))
+		verdict.Err = adviseOnSize(verdict.Err, sent.Head, s.advice(ctx, t.kind, e))
 	}
-	return v, written.Head + written.Segments, verdict
+	return w, verdict
 }
 
 // checkFits refuses a node that put would refuse for its size.

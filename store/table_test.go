@@ -48,13 +48,9 @@ func cursorSubject(ctx context.Context, s *store.Store) subject[ledgerinfo.Curso
 	must(s.Ledgers().Create(ctx, parent, ledgers(1)))
 	return subject[ledgerinfo.Cursor]{s.Cursors(), parent.Cursor("a b"),
 		func(c ledgerinfo.Cursor, n int64) ledgerinfo.Cursor {
-			if c.Ranges == nil {
-				c.Ranges = make([]ledgerinfo.Range, 1)
-			}
-			c.Ranges[0].Upper.EntryID = n // in place, which Modify must still notice
-			return c
+			return c.WithRanges(slices.Values([]ledgerinfo.Range{{Upper: ledgerinfo.Position{EntryID: n}}}))
 		},
-		func(c ledgerinfo.Cursor) int64 { return c.Ranges[0].Upper.EntryID }}
+		func(c ledgerinfo.Cursor) int64 { return slices.Collect(c.Ranges())[0].Upper.EntryID }}
 }
 
 func streamSubject(s *store.Store) subject[stream.Stream] {

@@ -35,10 +35,9 @@ type TrimOptions struct {
 	// Owner or Store, which clears the entry. A trim through any other hands the data out again.
 	Delete Deleter
 
-	// Live are the mark-delete positions that the broker has in memory, by subscription. Each
-	// takes the place of its subscription's stored cursor, and counts even if there is none. So let no seek
-	// come between copying them and calling Trim. A cursor that an Owner is still storing
-	// at that call, or stores before the trim is decided, counts too.
+	// Live are the mark-delete positions that the broker has in memory, by subscription. Each holds ledgers
+	// back beside its stored cursor, or if there is none, so a seek can come at any time. Only a stored snapshot
+	// gives way to it. One that the list shows to be impossible is refused with [ledgerinfo.ErrInvalidPosition].
 	Live map[string]ledgerinfo.Position
 	// TrustSnapshots takes a snapshot's stored position for its live one. Without it,
 	// such a cursor holds every ledger back unless Live has it: after a seek, the live
@@ -132,32 +131,53 @@ func (t trimming) decide(defaults stream.Config) (stream.Plan, error) {
 func (t trimming) slowest() (map[string]int64, error) {
 	needed := make(map[string]int64, len(t.cursors))
 	for subscription, p := range t.opts.Live {
-		needed[subscription] = p.LedgerID
+		if err := t.ledgers.CheckPosition(p); err != nil {
+			return nil, fmt.Errorf("the live position of %q: %w", subscription, err)
+		}
+		needed[subscription] = firstNeeded(t.ledgers, p)
 	}
 	for _, c := range t.cursors {
-		live := t.opts.hasLive(c.name)
-		if live && !c.recent {
+		replaced := t.opts.replaces(c)
+		if replaced && !c.recent {
 			continue
 		}
-		p, ok := c.value.MarkDelete()
-		switch {
-		case c.value.IsSnapshot() && !live && !t.opts.TrustSnapshots:
-			p.LedgerID = math.MinInt64
+		first := int64(math.MinInt64)
+		switch p, ok := c.value.MarkDelete(); {
+		case c.value.IsSnapshot() && !replaced && !t.opts.TrustSnapshots:
 		case !ok:
 			return nil, fmt.Errorf("cursor %v: %w: it has no mark-delete position", c.name, ErrCorrupt)
+		case t.ledgers.CheckPosition(p) == nil: // an impossible position shows nothing to be consumed
+			first = firstNeeded(t.ledgers, p)
 		}
 		subscription, _ := c.name.Subscription()
-		if other, seen := needed[subscription]; !seen || p.LedgerID < other {
-			needed[subscription] = p.LedgerID
+		if other, seen := needed[subscription]; !seen || first < other {
+			needed[subscription] = first
 		}
 	}
 	return needed, nil
 }
 
-func (opts TrimOptions) hasLive(cursor Name) bool {
-	subscription, _ := cursor.Subscription()
-	_, ok := opts.Live[subscription]
-	return ok
+// firstNeeded returns the lowest ID of a ledger that may have an entry after p.
+func firstNeeded(ledgers ledgerinfo.Info, p ledgerinfo.Position) int64 {
+	first := p.LedgerID
+	for l := range ledgers.From(p.LedgerID) {
+		consumed := int64(0)
+		if l.ID == p.LedgerID {
+			consumed = p.EntryID + 1
+		}
+		if entries, counted := l.Entries.Get(); !counted || entries != consumed || entries == 0 && l.Size.Or(0) != 0 {
+			break
+		}
+		first = l.ID + 1
+	}
+	return first
+}
+
+// replaces reports whether a live position takes the place of a stored cursor.
+func (opts TrimOptions) replaces(c namedCursor) bool {
+	subscription, _ := c.name.Subscription()
+	_, isLive := opts.Live[subscription]
+	return isLive && c.value.IsSnapshot()
 }
 
 // without returns a list less a run of its oldest ledgers.
@@ -181,14 +201,8 @@ func (s *Store) storeTrim(
 	ctx context.Context, t trimming, plan stream.Plan, write listWriter,
 ) (storedTrim, commit.Verdict) {
 	if t.pending.damage != nil {
-		s.log.WarnContext(
-			ctx,
-			"pending ledgers cannot be read",
-			"list",
-			t.list.name.String(),
-			"error",
-			t.pending.damage,
-		)
+		s.log.WarnContext(ctx, "pending ledgers cannot be read",
+			"list", t.list.name.String(), "error", t.pending.damage)
 	}
 	dropped := plan.Drop
 	kept := without(t.ledgers, dropped)
@@ -308,7 +322,7 @@ func (s *Store) trim(ctx context.Context, name Name, opts TrimOptions) (storedTr
 
 	t.list.Guards = t.stream.guards()
 	for _, c := range t.cursors {
-		if !opts.hasLive(c.name) {
+		if !opts.replaces(c) {
 			t.list.Guards = append(t.list.Guards, backend.Op{Kind: backend.Check, Path: c.name.Path(), Stamp: c.stamp})
 		}
 	}

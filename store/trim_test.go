@@ -146,7 +146,10 @@ func TestTrimNamesContention(t *testing.T) {
 		}
 		r.fails(errOf(s.Trim(r.ctx, orders, store.TrimOptions{})), store.ErrUnavailable, "contention", cursor)
 
-		// A cursor whose live position is given need not rest.
+		// A snapshot whose live position is given need not rest.
+		snapshot := cursorAt(3)
+		snapshot.CursorsLedgerID = optional.Of[int64](77)
+		r.plant(cursor, must(ledgerinfo.EncodeCursor(nil, snapshot, nil)))
 		must(s.Trim(r.ctx, orders, store.TrimOptions{Live: map[string]ledgerinfo.Position{"sub": {LedgerID: 3}}}))
 		r.holds(orders, ledgers(3, 4, 5))
 	})

@@ -16,7 +16,7 @@ type Retention struct {
 	// Leaving Open out can only keep more ledgers.
 	Open Usage
 
-	// Cursors maps each subscription to the ledger of its mark-delete position.
+	// Cursors maps each subscription to the first ledger that it has not consumed to the end.
 	// Nothing from the lowest of these ledgers onward is dropped.
 	Cursors map[string]int64
 }

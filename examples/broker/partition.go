@@ -58,7 +58,9 @@ func (p *partition) subscribe(ctx context.Context, name string, from time.Time) 
 	s := &subscription{owner: p.owner, name: name}
 	info := p.owner.Ledgers()
 	first, _ := info.At(from)
-	s.cursor.AckUpTo(info, ledgerinfo.Position{LedgerID: first.ID, EntryID: -1})
+	if err := s.cursor.Reset(info, ledgerinfo.Position{LedgerID: first.ID, EntryID: -1}); err != nil {
+		return nil, err
+	}
 	return s, s.owner.PutCursor(ctx, name, s.cursor)
 }
 
@@ -69,7 +71,9 @@ func (s *subscription) consume(ctx context.Context) error {
 	open, _ := info.Last()
 	done, _ := s.cursor.MarkDelete()
 	if next, ok := info.Next(done); ok && next.LedgerID < open.ID {
-		s.cursor.Ack(info, next)
+		if err := s.cursor.Ack(info, next); err != nil {
+			return err
+		}
 	}
 	return s.owner.PutCursor(ctx, s.name, s.cursor)
 }

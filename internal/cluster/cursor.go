@@ -103,8 +103,7 @@ func (b *builder) atStart(c ledgerinfo.Cursor) ledgerinfo.Cursor {
 
 func movedTo(c ledgerinfo.Cursor, p ledgerinfo.Position) ledgerinfo.Cursor {
 	c.MarkDeleteLedgerID, c.MarkDeleteEntryID = optional.Of(p.LedgerID), optional.Of(p.EntryID)
-	c.Ranges, c.Batches = nil, nil
-	return c
+	return c.WithRanges(slices.Values([]ledgerinfo.Range{})).WithBatches(slices.Values([]ledgerinfo.Batch{}))
 }
 
 // restart is for a snapshot whose ledger is gone. A broker would go on from the snapshot's position,

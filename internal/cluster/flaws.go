@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
+	"github.com/ledgermeta/ledgermeta/optional"
 )
 
 // A Flaw is one mismatch between a topic's records and the cluster. Flaws compare with ==,
@@ -75,7 +76,8 @@ func (a *Audit) Flaws(r Records) []Flaw {
 	for _, node := range slices.Sorted(maps.Keys(r.Cursors)) {
 		e.checkCursorsLedgers(node)
 		if c := r.Cursors[node]; r.State == ListSound && !shadow && isPastEnd(r.Info, c) {
-			e.flaws = append(e.flaws, Flaw{flawCursorPastEnd, node, furthestOf(c).LedgerID})
+			end, _ := c.Furthest()
+			e.flaws = append(e.flaws, Flaw{flawCursorPastEnd, node, end.LedgerID})
 		}
 	}
 	return e.flaws
@@ -117,6 +119,7 @@ func (e *examination) checkListed() {
 			e.add(flawEntries, l.ID)
 		case counted && l.Size.Or(0) != stored.Size:
 			e.add(flawSize, l.ID)
+		case l.Entries == optional.Of[int64](0) && l.Size.Or(0) == 0: // it was closed empty
 		case entries <= 0 && !counted && (e.Err != nil || stored.State != Missing):
 			e.add(flawUncounted, l.ID)
 		}
@@ -188,27 +191,21 @@ func (e *examination) checkUnlisted() {
 
 // isPastEnd reports whether a cursor has acknowledged what the list shows not to exist.
 func isPastEnd(info ledgerinfo.Info, c ledgerinfo.Cursor) bool {
-	p := furthestOf(c)
-	if end, terminated := info.Terminated().Get(); terminated {
-		// A broker may put a cursor at the start of an empty ledger after the end.
-		return p.Compare(end) > 0 && p.EntryID >= 0
+	p, _ := c.Furthest()
+	if info.Terminated().IsSet() {
+		return info.IsBeyondEnd(p)
 	}
 	return p.LedgerID > lastRealID(info)
 }
 
-// furthestOf returns the last position that a cursor has acknowledged.
-func furthestOf(c ledgerinfo.Cursor) ledgerinfo.Position {
-	p := ledgerinfo.Position{LedgerID: c.MarkDeleteLedgerID.Or(-1), EntryID: c.MarkDeleteEntryID.Or(-1)}
-	if n := len(c.Ranges); n > 0 && c.Ranges[n-1].Upper.Compare(p) > 0 {
-		return c.Ranges[n-1].Upper
-	}
-	return p
-}
-
-// Brief returns a cursor without the ranges and batches that an Audit does not look at.
+// Brief returns a cursor with one range in place of all its ranges and batches. An Audit looks only at where they end.
 func Brief(c ledgerinfo.Cursor) ledgerinfo.Cursor {
-	c.Ranges, c.Batches = slices.Clone(c.Ranges[max(len(c.Ranges)-1, 0):]), nil
-	return c
+	var ranges []ledgerinfo.Range
+	if c.RangeCount()+c.BatchCount() > 0 {
+		end, _ := c.Furthest()
+		ranges = append(ranges, ledgerinfo.Range{Lower: end, Upper: end})
+	}
+	return c.WithRanges(slices.Values(ranges)).WithBatches(slices.Values([]ledgerinfo.Batch{}))
 }
 
 func (e *examination) checkCursorsLedgers(node string) {

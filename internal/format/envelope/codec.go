@@ -20,8 +20,8 @@ const (
 // Errors for bodies that are not a payload.
 var (
 	ErrColumns   = errors.New("the record is in native columns: read it with ledgerinfo.Decode or DecodeCursor")
-	ErrSegmented = errors.New("the record is only the manifest of a segmented ledger list: " +
-		"its ledgers are in other nodes, so read it through the store")
+	ErrSegmented = errors.New("the record is only the manifest of a segmented ledger list or cursor: " +
+		"the rest is in other nodes, so read it through the store")
 )
 
 // Codec is the internal form of a codec.Codec. It has methods that the record packages
@@ -124,7 +124,9 @@ func (h Header) Expand(dst, body []byte) ([]byte, error) {
 	return h.Method.Algorithm.Expand(dst, body, h.Size)
 }
 
-var notPayload = [...]error{Protobuf: nil, Columns: ErrColumns, Manifest: ErrSegmented, PackedCursor: ErrColumns}
+var notPayload = [...]error{
+	Protobuf: nil, Columns: ErrColumns, Manifest: ErrSegmented, PackedCursor: ErrColumns, CursorManifest: ErrSegmented,
+}
 
 // Borrow returns the payload of an opened record, which is valid until buf is
 // released. It copies nothing if the body is not compressed.

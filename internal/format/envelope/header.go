@@ -46,11 +46,15 @@ type Body uint8
 
 // The kinds of body. Pulsar's envelope only ever holds Protobuf.
 const (
-	Protobuf     Body = 0
-	Columns      Body = 1
-	Manifest     Body = 2
-	PackedCursor Body = 3
+	Protobuf       Body = 0
+	Columns        Body = 1
+	Manifest       Body = 2
+	PackedCursor   Body = 3
+	CursorManifest Body = 4
 )
+
+// IsManifest reports whether a record of this kind has segments.
+func (b Body) IsManifest() bool { return b == Manifest || b == CursorManifest }
 
 // Header describes a record. A bare one has only a Size.
 type Header struct {
@@ -143,7 +147,7 @@ func (m metadata) header(native bool) (Header, error) {
 		m.body = uint64(Protobuf)
 	}
 	switch {
-	case m.body > uint64(PackedCursor):
+	case m.body > uint64(CursorManifest):
 		return Header{}, fmt.Errorf("%w: unknown body kind %d", errs.NewerFormat, m.body)
 	case !m.hasCompression:
 		return Header{}, errs.Corruptf("metadata has no compression type")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ledgermeta/ledgermeta/internal/format/column"
 	"github.com/ledgermeta/ledgermeta/internal/format/compress"
+	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
 	"github.com/ledgermeta/ledgermeta/internal/format/wire"
 )
 
@@ -22,7 +23,7 @@ type Block struct {
 	size   int // of the chunk, as protobuf
 
 	sumOnce sync.Once
-	sum     Sum
+	sum     manifest.Sum
 
 	// Location belongs to package segment. It says where this block was last stored.
 	Location atomic.Value

@@ -71,7 +71,7 @@ func Decode(h envelope.Header, body []byte) (List, error) {
 	switch h.Body {
 	case envelope.Columns:
 		return parseColumns(h, body)
-	case envelope.PackedCursor:
+	case envelope.PackedCursor, envelope.CursorManifest:
 		return List{}, errs.Corruptf("%w: it is a packed cursor, not a ledger list", errs.WrongKind)
 	}
 	if l, ok := parseFrames(h, body); ok {

@@ -21,10 +21,10 @@ type AdoptOptions struct {
 	Overwrite bool // a segment that differs is replaced
 }
 
-// Adopt makes one attempt to store a list from another backend with its bytes
+// Adopt makes one attempt to store a record from another backend with its bytes
 // unchanged, and so with the names that its segments have there. Some of them may
 // be here already, listed or not. It reports whether anything was lacking.
-func (s Store) Adopt(ctx context.Context, head Head, from *List, opts AdoptOptions) (lacked bool, _ commit.Verdict) {
+func (s Store) Adopt(ctx context.Context, head Head, from *Record, opts AdoptOptions) (lacked bool, _ commit.Verdict) {
 	old, verdict := s.directoryOf(ctx, head)
 	if verdict.Err != nil {
 		return false, verdict
@@ -51,7 +51,7 @@ func (s Store) Adopt(ctx context.Context, head Head, from *List, opts AdoptOptio
 }
 
 // lacking returns the ops that give dir each segment that it does not have intact.
-func (s Store) lacking(ctx context.Context, dir directory, from *List, overwrite bool) ([]backend.Op, error) {
+func (s Store) lacking(ctx context.Context, dir directory, from *Record, overwrite bool) ([]backend.Op, error) {
 	ops := make([]backend.Op, len(from.segments))
 	err := parallel.Do(len(ops), inFlight, func(i int) error {
 		// The op creates no parents: a directory that has been collected must not come back bare.

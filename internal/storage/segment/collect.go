@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/ledgermeta/ledgermeta/internal/errs"
-	"github.com/ledgermeta/ledgermeta/internal/format/list"
+	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
@@ -71,8 +71,8 @@ func (e *RecordError) Unwrap() error { return e.Err }
 
 // manifestAt returns the manifest at path, or nil if there surely is none. A
 // node that cannot be read is an error, since it may be a damaged head whose
-// segments are all that is left of its ledgers.
-func (s Store) manifestAt(ctx context.Context, path string) (*list.Manifest, error) {
+// segments are all that is left of it.
+func (s Store) manifestAt(ctx context.Context, path string) (*manifest.Manifest, error) {
 	node, err := s.Driver.Get(ctx, path)
 	if errors.Is(err, errs.NotFound) {
 		return nil, nil
@@ -80,11 +80,22 @@ func (s Store) manifestAt(ctx context.Context, path string) (*list.Manifest, err
 	if err != nil {
 		return nil, err
 	}
-	m, err := list.ParseManifest(node.Data)
+	m, err := manifest.Parse(node.Data)
 	if m == nil && err == nil {
-		_, err = ledgerinfo.Decode(node.Data, s.Codec)
+		err = s.checkWhole(node.Data)
 	}
 	return m, err
+}
+
+// checkWhole fails unless a node is a whole ledger list or a whole cursor.
+func (s Store) checkWhole(data []byte) error {
+	_, err := ledgerinfo.Decode(data, s.Codec)
+	if errors.Is(err, errs.Corrupt) {
+		if _, cursorErr := ledgerinfo.DecodeCursor(data, s.Codec); cursorErr == nil {
+			return nil
+		}
+	}
+	return err
 }
 
 // Collect deletes what v found. The verdict is Stale if a writer or another
@@ -133,7 +144,7 @@ func DirectoryFor(path string, data []byte) string {
 // If there is nothing, that takes one read, or two for a record whose directory is not the usual one.
 func (s Store) Tidy(ctx context.Context, path string, data []byte) error {
 	listed := map[string]int{dirPath(usualDir(path)): -1} // an unused directory is garbage even if it is empty
-	if m, _ := list.ParseManifest(data); m != nil {
+	if m, _ := manifest.Parse(data); m != nil {
 		listed[dirPath(m.Dir)] = len(m.Segments)
 	}
 	for dir, segments := range listed {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/ledgermeta/ledgermeta/internal/errs"
-	"github.com/ledgermeta/ledgermeta/internal/format/list"
+	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
 )
@@ -16,10 +16,10 @@ type plan struct {
 	head Head
 	old  directory // the directory of the record that is replaced
 
-	data    []byte           // the new head
-	listed  []list.SegmentID // the segments that the new head lists
-	dir     directory        // the directory of those segments, which may be old
-	missing []backend.Op     // the ops that store the segments which dir lacks
+	data    []byte               // the new head
+	listed  []manifest.SegmentID // the segments that the new head lists
+	dir     directory            // the directory of those segments, which may be old
+	missing []backend.Op         // the ops that store the segments which dir lacks
 
 	// adopts says that dir may already hold segments that the new head lists and
 	// the old one does not.
@@ -94,11 +94,11 @@ func (s Store) applyAndTidy(
 
 // A directory is where a record's segments are, or are to be.
 type directory struct {
-	id    list.DirID
+	id    manifest.DirID
 	stamp backend.Stamp // zero if it does not exist
 
-	listed       []list.SegmentID // the segments that the old head lists
-	lostSegments bool             // the directory has fewer children than listed
+	listed       []manifest.SegmentID // the segments that the old head lists
+	lostSegments bool                 // the directory has fewer children than listed
 }
 
 func (d directory) exists() bool { return d.stamp != backend.Stamp{} }
@@ -115,8 +115,8 @@ func (d directory) deleteAll() []backend.Op {
 	return append(d.deleteAllBut(nil), backend.Op{Kind: backend.Delete, Path: d.path(), Stamp: d.stamp})
 }
 
-func (d directory) deleteAllBut(kept []list.SegmentID) []backend.Op {
-	keep := make(map[list.SegmentID]bool, len(kept))
+func (d directory) deleteAllBut(kept []manifest.SegmentID) []backend.Op {
+	keep := make(map[manifest.SegmentID]bool, len(kept))
 	for _, id := range kept {
 		keep[id] = true
 	}
@@ -139,7 +139,7 @@ func (s Store) directoryOf(ctx context.Context, head Head) (directory, commit.Ve
 	if verdict.Err != nil {
 		return directory{}, verdict
 	}
-	m, _ := list.ParseManifest(node.Data)
+	m, _ := manifest.Parse(node.Data)
 	if m == nil { // a damaged head can be replaced too
 		return directory{}, commit.Verdict{}
 	}

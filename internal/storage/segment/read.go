@@ -7,140 +7,170 @@ import (
 
 	"github.com/ledgermeta/ledgermeta/internal/errs"
 	"github.com/ledgermeta/ledgermeta/internal/format/list"
+	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 )
 
-// A Reader reads ledger lists in any form. It keeps the segments of its last
+// A Reader reads ledger lists, or cursors, in any form. It keeps the segments of its last
 // read, so a restart or a watcher fetches only those that it lacks. It is for one
 // goroutine.
 type Reader struct {
 	store     Store
 	keepBytes bool
 
-	dir      list.DirID
-	segments map[list.SegmentID]segment
+	dir      manifest.DirID
+	segments map[manifest.SegmentID]segment
 }
 
 // A segment holds a segment's node that has been fetched and verified.
 type segment struct {
-	chunk *list.Chunk
-	size  int
-	data  []byte // only if the Reader keeps bytes
+	chunk *list.Chunk       // of a ledger list
+	part  ledgerinfo.Cursor // of a cursor
+	size  int               // 0 if it has not been fetched
+	data  []byte            // only if the Reader keeps bytes
 }
+
+// A segmentReader verifies and decodes a segment's node.
+type segmentReader func(id manifest.SegmentID, data []byte) (segment, error)
 
 // NewReader returns a Reader.
 func (s Store) NewReader() *Reader { return &Reader{store: s} }
 
-// NewCopyReader returns a Reader whose lists can be passed to [Store.Adopt].
+// NewCopyReader returns a Reader whose records can be passed to [Store.Adopt].
 func (s Store) NewCopyReader() *Reader { return &Reader{store: s, keepBytes: true} }
 
-// A List is a ledger list as it was read. After an error, the List holds what could
+// A Record is the nodes of a ledger list or a cursor as they were read. After an error, it holds what could
 // be read, and Head is set unless the head has been deleted.
-type List struct {
-	Info ledgerinfo.Info
+type Record struct {
 	Head backend.Node
 
 	SegmentSize int // of all its segments, in bytes
 	Fetched     int // the bytes of the segments that the Reader had not cached
 
-	manifest *list.Manifest // nil unless it is segmented
+	manifest *manifest.Manifest // nil unless it is segmented
 	segments []segment
 }
 
-// Segmented reports whether l's head is a manifest that could be read.
-func (l *List) Segmented() bool { return l.manifest != nil }
+// Segmented reports whether the head is a manifest that could be read.
+func (r *Record) Segmented() bool { return r.manifest != nil }
+
+// A List is a ledger list as it was read.
+type List struct {
+	Record
+	Info ledgerinfo.Info
+}
 
 // Read decodes the list whose node at path was head. If a writer takes the
 // segments away meanwhile, Read returns the list that replaced it.
-func (r *Reader) Read(ctx context.Context, path string, head backend.Node) (List, error) {
+func (r *Reader) Read(ctx context.Context, path string, head backend.Node) (l List, err error) {
+	l.Record, err = r.read(ctx, path, head, func(rec *Record) (err error) {
+		l.Info, err = ledgerinfo.Decode(rec.Head.Data, r.store.Codec)
+		if err = r.openManifest(rec, err); rec.Segmented() {
+			l.Info, err = r.joinList(ctx, rec)
+		}
+		return err
+	})
+	return l, err
+}
+
+func (r *Reader) joinList(ctx context.Context, rec *Record) (ledgerinfo.Info, error) {
+	joiner := &list.Joiner{Manifest: rec.manifest}
+	err := r.fetchMissing(ctx, rec, func(id manifest.SegmentID, data []byte) (seg segment, err error) {
+		if seg.chunk, err = joiner.ReadSegment(id, data); err == nil {
+			r.store.remember(seg.chunk.Block(), rec.manifest.Dir, id)
+		}
+		return seg, err
+	})
+	if err != nil {
+		return ledgerinfo.Info{}, err
+	}
+	chunks := make([]*list.Chunk, len(rec.segments))
+	for i, seg := range rec.segments {
+		chunks[i] = seg.chunk
+	}
+	whole, err := joiner.Join(chunks)
+	return ledgerinfo.Info(whole), err
+}
+
+// read calls decode until it has a record whose segments are all there, or whose head has not moved.
+func (r *Reader) read(ctx context.Context, path string, head backend.Node, decode func(*Record) error) (Record, error) {
 	for {
-		l := List{Head: head}
-		err := r.decode(ctx, &l)
-		if !l.Segmented() || !errors.Is(err, errs.Corrupt) {
-			return l, err
+		rec := Record{Head: head}
+		err := decode(&rec)
+		if !rec.Segmented() || !errors.Is(err, errs.Corrupt) {
+			return rec, err
 		}
 		later, headErr := r.store.Driver.Get(ctx, path)
 		if headErr != nil {
-			return List{Head: later}, headErr
+			return Record{Head: later}, headErr
 		}
 		if later.Stamp == head.Stamp {
-			return l, err
+			return rec, err
 		}
 		head = later
 	}
 }
 
-func (r *Reader) decode(ctx context.Context, l *List) (err error) {
-	// Decoding comes first, since most lists are one node.
-	l.Info, err = ledgerinfo.Decode(l.Head.Data, r.store.Codec)
-	if !errors.Is(err, ledgerinfo.ErrSegmented) {
+// openManifest is given the result of decoding the head, which comes first since most records are one node.
+// If that shows a manifest, it parses it. Otherwise it returns that result.
+func (r *Reader) openManifest(rec *Record, decoded error) (err error) {
+	if !errors.Is(decoded, ledgerinfo.ErrSegmented) {
 		r.segments = nil
-		return err
+		return decoded
 	}
-	if l.manifest, err = list.ParseManifest(l.Head.Data); err != nil {
-		return err
-	}
-	if err := r.fetchMissing(ctx, l); err != nil {
-		return err
-	}
-	chunks := make([]*list.Chunk, len(l.segments))
-	for i, seg := range l.segments {
-		chunks[i] = seg.chunk
-	}
-	whole, err := l.manifest.Join(chunks)
-	l.Info = ledgerinfo.Info(whole)
+	rec.manifest, err = manifest.Parse(rec.Head.Data)
 	return err
 }
 
-// fetchMissing fills in l's segments. The Reader caches each segment that
+// fetchMissing fills in rec's segments. The Reader caches each segment that
 // arrives, even if another one fails.
-func (r *Reader) fetchMissing(ctx context.Context, l *List) error {
-	m := l.manifest
+func (r *Reader) fetchMissing(ctx context.Context, rec *Record, read segmentReader) error {
+	m := rec.manifest
 	if r.dir != m.Dir {
 		r.dir, r.segments = m.Dir, nil
 	}
-	l.segments = make([]segment, len(m.Segments))
+	rec.segments = make([]segment, len(m.Segments))
 	var missing []int
 	for i, id := range m.Segments {
-		l.segments[i] = r.segments[id]
-		if l.segments[i].chunk == nil {
+		rec.segments[i] = r.segments[id]
+		if rec.segments[i].size == 0 {
 			missing = append(missing, i)
 		}
 	}
 	err := parallel.Do(len(missing), inFlight, func(n int) (err error) {
 		i := missing[n]
-		l.segments[i], err = r.fetch(ctx, m, m.Segments[i])
+		rec.segments[i], err = r.fetch(ctx, m.Dir, m.Segments[i], read)
 		return err
 	})
 
 	for _, i := range missing {
-		l.Fetched += l.segments[i].size
+		rec.Fetched += rec.segments[i].size
 	}
-	r.segments = make(map[list.SegmentID]segment, len(l.segments))
-	for i, seg := range l.segments {
+	r.segments = make(map[manifest.SegmentID]segment, len(rec.segments))
+	for i, seg := range rec.segments {
 		r.segments[m.Segments[i]] = seg
-		l.SegmentSize += seg.size
+		rec.SegmentSize += seg.size
 	}
 	return err
 }
 
-func (r *Reader) fetch(ctx context.Context, m *list.Manifest, id list.SegmentID) (segment, error) {
-	path := nodePath(m.Dir, id)
+func (r *Reader) fetch(
+	ctx context.Context, dir manifest.DirID, id manifest.SegmentID, read segmentReader,
+) (seg segment, err error) {
+	path := nodePath(dir, id)
 	node, err := r.store.Driver.Get(ctx, path)
 	if errors.Is(err, errs.NotFound) {
-		return segment{}, errs.Corruptf("segment %s is missing", path)
+		return seg, errs.Corruptf("segment %s is missing", path)
+	}
+	if err == nil {
+		seg, err = read(id, node.Data)
 	}
 	if err != nil {
 		return segment{}, fmt.Errorf("segment %s: %w", path, err)
 	}
-	chunk, err := m.ReadSegment(id, node.Data)
-	if err != nil {
-		return segment{}, fmt.Errorf("segment %s: %w", path, err)
-	}
-	r.store.remember(chunk.Block(), m.Dir, id)
-	seg := segment{chunk: chunk, size: len(node.Data)}
+	seg.size = len(node.Data)
 	if r.keepBytes {
 		seg.data = node.Data
 	}

@@ -1,12 +1,14 @@
 package segment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/ledgermeta/ledgermeta/internal/errs"
 	"github.com/ledgermeta/ledgermeta/internal/format/list"
+	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
@@ -23,10 +25,7 @@ func (s Store) DirectoriesOf(ctx context.Context, path string, data []byte) ([]s
 		}
 		return []string{dir}, nil
 	}
-	if _, err := ledgerinfo.Decode(data, s.Codec); !errors.Is(err, errs.Corrupt) {
-		return nil, nil
-	}
-	if _, err := ledgerinfo.DecodeCursor(data, s.Codec); err == nil {
+	if err := s.checkWhole(data); !errors.Is(err, errs.Corrupt) {
 		return nil, nil
 	}
 	all, err := s.Directories(ctx)
@@ -80,11 +79,11 @@ func (s Store) Rescue(ctx context.Context, path string, data []byte) (Rescued, e
 
 // rescueHead returns what the head itself holds, and the paths of the segments to add.
 func (s Store) rescueHead(ctx context.Context, path string, data []byte) (r Rescued, segments []string, _ error) {
-	if m, _ := list.ParseManifest(data); m != nil {
+	if m, _ := manifest.Parse(data); m != nil {
 		for _, id := range m.Segments {
 			segments = append(segments, nodePath(m.Dir, id))
 		}
-		newest, err := m.Newest()
+		newest, err := (&list.Joiner{Manifest: m}).Newest()
 		return Rescued{Info: ledgerinfo.Info(newest)}, segments, err
 	}
 	dirs, err := s.DirectoriesOf(ctx, path, data)
@@ -98,4 +97,32 @@ func (s Store) rescueHead(ctx context.Context, path string, data []byte) (r Resc
 		}
 	}
 	return Rescued{HeadLost: true}, segments, err
+}
+
+// RescueCursor reads what is still sound of the segmented cursor whose head is given, and says how many
+// segments are lost. The result lacks their acknowledgements, and has none that was not made.
+//
+// Nothing can be had without the head: it has the position, and other segments may be from before a reset.
+func (s Store) RescueCursor(ctx context.Context, head []byte) (_ ledgerinfo.Cursor, lost int, _ error) {
+	m, err := manifest.Parse(head)
+	if m == nil {
+		return ledgerinfo.Cursor{}, 0, cmp.Or(err, errs.Corruptf("it has no segments"))
+	}
+	split, err := s.parseCursorHead(m)
+	if err != nil {
+		return ledgerinfo.Cursor{}, 0, err
+	}
+	var parts []ledgerinfo.Cursor
+	read := s.cursorPartReader(m)
+	for _, id := range m.Segments {
+		switch seg, err := s.NewReader().fetch(ctx, m.Dir, id, read); {
+		case errors.Is(err, errs.Corrupt):
+			lost++
+		case err != nil:
+			return ledgerinfo.Cursor{}, 0, err
+		default:
+			parts = append(parts, seg.part)
+		}
+	}
+	return ledgerinfo.Cursor{}.WithChanges(append(parts, split.newest)...), lost, nil
 }

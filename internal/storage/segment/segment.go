@@ -1,9 +1,9 @@
-// Package segment keeps a ledger list that is too large for one node.
+// Package segment keeps a ledger list or a cursor that is too large to write whole.
 //
-// Such a list is a head at the record's usual path, and a
+// Such a record is a head at the record's usual path, and a
 // directory. The directory's data is the head's path, and its children are
 // segments, which never change. The head lists the segments that make up the
-// list, so replacing the head is what changes the list, in one atomic step.
+// record, so replacing the head is what changes it, in one atomic step.
 //
 // # Why no listed segment is ever lost
 //
@@ -28,10 +28,10 @@
 // by rule 1, or after it, and knows that the child is gone. The loser starts over.
 //
 // An ordinary edit creates its few segments in the commit of its head. It only
-// checks the stamp, and so never disturbs a collector. A head that is rewritten with
-// its own bytes lists nothing new, and need not even do that.
+// checks the stamp, and so never disturbs a collector. A head that lists the same segments
+// as the one that it replaces need not even do that.
 //
-// # Why a reader sees one list
+// # Why a reader sees one record
 //
 // A reader takes the head and then its segments, each of which it verifies against
 // the sum in the head. A writer may delete one meanwhile, but only by replacing
@@ -47,11 +47,12 @@ import (
 
 	"github.com/ledgermeta/ledgermeta/codec"
 	"github.com/ledgermeta/ledgermeta/internal/format/list"
+	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
 )
 
-// root holds the directories of all segmented lists.
+// root holds the directories of all segmented records.
 const root = "/ledgermeta/segments"
 
 // inFlight is how many segments one call reads at a time, to hide round trips.
@@ -95,7 +96,7 @@ func Holds(path string) bool { return strings.HasPrefix(path, root+"/") }
 // DirectoryOf returns the path of the directory that a record's bytes name, or ""
 // unless they are an intact manifest.
 func DirectoryOf(record []byte) string {
-	m, _ := list.ParseManifest(record)
+	m, _ := manifest.Parse(record)
 	if m == nil {
 		return ""
 	}
@@ -104,33 +105,35 @@ func DirectoryOf(record []byte) string {
 
 // usualDir returns the directory that a write makes for the record at path. It follows from the path, so
 // that what a crash has left there can be found without a search. A head may name any other.
-func usualDir(path string) (dir list.DirID) {
+func usualDir(path string) (dir manifest.DirID) {
 	sum := sha256.Sum256([]byte(path))
 	copy(dir[:], sum[:])
 	return dir
 }
 
-func dirPath(dir list.DirID) string { return root + "/" + hex.EncodeToString(dir[:]) }
+func dirPath(dir manifest.DirID) string { return root + "/" + hex.EncodeToString(dir[:]) }
 
-func nodeName(id list.SegmentID) string {
+func nodeName(id manifest.SegmentID) string {
 	return hex.EncodeToString(id.Sum[:]) + "-" + hex.EncodeToString(id.Nonce[:])
 }
 
-func nodePath(dir list.DirID, id list.SegmentID) string { return dirPath(dir) + "/" + nodeName(id) }
+func nodePath(dir manifest.DirID, id manifest.SegmentID) string {
+	return dirPath(dir) + "/" + nodeName(id)
+}
 
 // A location is where a block was last known to lie intact. A block remembers its
 // own, so that an edit need not read the segments that it keeps.
 type location struct {
 	backend backend.Driver
-	dir     list.DirID
-	id      list.SegmentID
+	dir     manifest.DirID
+	id      manifest.SegmentID
 }
 
-func (s Store) remembers(b *list.Block, dir list.DirID, id list.SegmentID) bool {
+func (s Store) remembers(b *list.Block, dir manifest.DirID, id manifest.SegmentID) bool {
 	return b.Location.Load() == location{s.Backend, dir, id}
 }
 
-func (s Store) remember(b *list.Block, dir list.DirID, id list.SegmentID) {
+func (s Store) remember(b *list.Block, dir manifest.DirID, id manifest.SegmentID) {
 	if !s.remembers(b, dir, id) { // storing allocates, and most blocks have not moved
 		b.Location.Store(location{s.Backend, dir, id})
 	}

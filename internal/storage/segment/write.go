@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ledgermeta/ledgermeta/internal/format/list"
+	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
@@ -16,7 +17,21 @@ type Written struct{ Head, Segments int }
 
 // Write stores a segmented list in place of head.
 func (s Store) Write(ctx context.Context, head Head, split *list.Split) (Written, commit.Verdict) {
-	var p plan
+	p, written, verdict := s.write(ctx, head, func(p *plan) error {
+		err := s.place(ctx, p, split.Segments)
+		p.data = split.Head(p.dir.id, p.listed)
+		return err
+	})
+	if verdict.Outcome == commit.Done {
+		for i, b := range split.Segments {
+			s.remember(b, p.dir.id, p.listed[i])
+		}
+	}
+	return written, verdict
+}
+
+// write replaces head, and returns its last attempt. fill is given a plan with the directories, and adds the rest.
+func (s Store) write(ctx context.Context, head Head, fill func(*plan) error) (p plan, _ Written, _ commit.Verdict) {
 	verdict := commit.Retry(ctx, func() commit.Verdict {
 		old, verdict := s.directoryOf(ctx, head)
 		if verdict.Err != nil {
@@ -31,31 +46,32 @@ func (s Store) Write(ctx context.Context, head Head, split *list.Split) (Written
 				return commit.Fail(err)
 			}
 		}
-		if err := s.place(ctx, &p, split.Segments); err != nil {
+		if err := fill(&p); err != nil {
 			return commit.Fail(err)
 		}
-		p.data = split.Head(p.dir.id, p.listed)
 		return s.publish(ctx, p)
 	})
-	if verdict.Outcome == commit.Done {
-		for i, b := range split.Segments {
-			s.remember(b, p.dir.id, p.listed[i])
-		}
-	}
 	written := Written{Head: len(p.data)}
 	for _, op := range p.missing {
 		written.Segments += len(op.Data)
 	}
-	return written, verdict
+	return p, written, verdict
+}
+
+// newSegment names a segment, and returns the op that stores it.
+func (d directory) newSegment(sum manifest.Sum, data []byte) (manifest.SegmentID, backend.Op) {
+	id := manifest.SegmentID{Sum: sum}
+	rand.Read(id.Nonce[:])
+	return id, backend.Op{Kind: backend.Create, Path: nodePath(d.id, id), Data: data}
 }
 
 // place gives each block a segment: one that the old head lists, or a new one.
 func (s Store) place(ctx context.Context, p *plan, blocks []*list.Block) error {
-	listed := make(map[list.Sum]list.SegmentID, len(p.old.listed))
+	listed := make(map[manifest.Sum]manifest.SegmentID, len(p.old.listed))
 	for _, id := range p.old.listed {
 		listed[id.Sum] = id
 	}
-	p.listed = make([]list.SegmentID, len(blocks))
+	p.listed = make([]manifest.SegmentID, len(blocks))
 	var unsure []int
 	for i, b := range blocks {
 		p.listed[i] = listed[b.Sum()]
@@ -78,9 +94,7 @@ func (s Store) place(ctx context.Context, p *plan, blocks []*list.Block) error {
 				return err
 			}
 		}
-		id.Sum = block.Sum()
-		rand.Read(id.Nonce[:])
-		creates[n] = backend.Op{Kind: backend.Create, Path: nodePath(p.dir.id, *id), Data: data}
+		*id, creates[n] = p.dir.newSegment(block.Sum(), data)
 		return nil
 	})
 	p.missing = slices.DeleteFunc(creates, isZero)

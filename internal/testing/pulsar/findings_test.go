@@ -199,7 +199,7 @@ func loseCursorLedger(t *topic) {
 	c.Close()
 	eventually(t.T, "the cursor is a snapshot", func() bool { return t.cursor(sub).IsSnapshot() })
 	snapshot := t.cursor(sub)
-	snapshot.Ranges = nil
+	snapshot = snapshot.WithRanges(slices.Values([]ledgerinfo.Range{}))
 	t.unload()
 	t.setNode(t.name.Cursor(sub).Path(), must(ledgerinfo.EncodeCursor(nil, snapshot, nil)))
 }

@@ -100,7 +100,7 @@ func testRolloversAreNotTakenForUnloads(t *topic) {
 func (t *topic) skipAll(c ledgerinfo.Cursor) (ledgerinfo.Cursor, error) {
 	info, _, err := t.store.Ledgers().Get(t.ctx, t.name)
 	last, _ := info.Last()
-	c.AckUpTo(info, ledgerinfo.Position{LedgerID: last.ID, EntryID: -1})
+	t.ok(c.AckUpTo(info, ledgerinfo.Position{LedgerID: last.ID, EntryID: -1}))
 	return c, err
 }
 

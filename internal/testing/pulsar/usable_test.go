@@ -55,8 +55,8 @@ func testHandovers(t *topic) {
 	cursor := second.Cursors()[sub]
 	t.fails(first.PutCursor(t.ctx, sub, cursor), store.ErrFenced)
 	oldest, _ := second.Ledgers().First()
-	cursor.AckUpTo(second.Ledgers(), ledgerinfo.Position{LedgerID: oldest.ID, EntryID: 3})
-	cursor.Ack(second.Ledgers(), ledgerinfo.Position{LedgerID: closed.ID, EntryID: 2})
+	t.ok(cursor.AckUpTo(second.Ledgers(), ledgerinfo.Position{LedgerID: oldest.ID, EntryID: 3}))
+	t.ok(cursor.Ack(second.Ledgers(), ledgerinfo.Position{LedgerID: closed.ID, EntryID: 2}))
 	t.ok(second.PutCursor(t.ctx, sub, cursor))
 
 	t.send(5)

@@ -153,12 +153,20 @@ func (s *Saver) selfContained(ctx context.Context, path string, node backend.Nod
 	if len(dirs) == 0 {
 		return node.Data, nil
 	}
-	list, err := segment.Store{Driver: s.Driver}.NewReader().Read(ctx, path, node)
+	h, _ := codec.Inspect(node.Data)
+	form, err := codec.New(codec.Options{Format: h.Format, Compression: h.Compression, Level: h.Level})
 	if err != nil {
 		return nil, err
 	}
-	h, _ := codec.Inspect(node.Data)
-	form, err := codec.New(codec.Options{Format: h.Format, Compression: h.Compression, Level: h.Level})
+	reader := segment.Store{Driver: s.Driver}.NewReader()
+	if h.Body == codec.CursorManifest {
+		cursor, err := reader.ReadCursor(ctx, path, node)
+		if err != nil {
+			return nil, err
+		}
+		return ledgerinfo.EncodeCursor(nil, cursor.Value, form)
+	}
+	list, err := reader.Read(ctx, path, node)
 	if err != nil {
 		return nil, err
 	}

@@ -144,9 +144,11 @@ func cursorFromAdmin(admin adminJSON) (c ledgerinfo.Cursor, err error) {
 	if p := admin.MarkDelete; p != nil {
 		c.MarkDeleteLedgerID, c.MarkDeleteEntryID = optional.Of(p.LedgerID), optional.Of(p.EntryID)
 	}
+	var ranges []ledgerinfo.Range
 	for _, r := range admin.IndividualDeletedMessages {
-		c.Ranges = append(c.Ranges, ledgerinfo.Range{Lower: r.From.position(), Upper: r.To.position()})
+		ranges = append(ranges, ledgerinfo.Range{Lower: r.From.position(), Upper: r.To.position()})
 	}
+	c = c.WithRanges(slices.Values(ranges))
 	properties := map[string]int64{}
 	for key, value := range admin.Properties {
 		number, _ := value.(json.Number)

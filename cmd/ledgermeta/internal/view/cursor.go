@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
-	"slices"
 	"strings"
 
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
@@ -23,8 +22,8 @@ func CursorWithBacklog(w io.Writer, s Storage, c ledgerinfo.Cursor, backlog stri
 	f.Add("Position", Position(c))
 	f.Add("Backlog", backlog)
 	f.Add("Last active", millis(c.LastActive))
-	f.Add("Ranges", Count(len(c.Ranges)))
-	f.Add("Batches", Count(len(c.Batches)))
+	f.Add("Ranges", Count(c.RangeCount()))
+	f.Add("Batches", Count(c.BatchCount()))
 	f.Add("Properties", intPairs(c.Properties))
 	f.Add("Cursor properties", pairs(c.CursorProperties))
 	if c.HasUnknownFields() {
@@ -33,14 +32,14 @@ func CursorWithBacklog(w io.Writer, s Storage, c ledgerinfo.Cursor, backlog stri
 	f.Write(w)
 
 	Section(w, []Column{Left("ACKNOWLEDGED AFTER"), Left("UP TO")},
-		shortened(slices.Values(c.Ranges), len(c.Ranges), all, rangeRow))
-	Section(w, []Column{Left("BATCH"), Left("DELETE SET")},
-		shortened(slices.Values(c.Batches), len(c.Batches), all, batchRow))
+		shortened(c.Ranges(), c.RangeCount(), all, rangeRow))
+	Section(w, []Column{Left("BATCH"), Left("NOT ACKNOWLEDGED")},
+		shortened(c.Batches(), c.BatchCount(), all, batchRow))
 }
 
 // CursorBrief sums up a cursor in a few words.
 func CursorBrief(c ledgerinfo.Cursor) string {
-	return fmt.Sprintf("position %s, %s", Position(c), Plural(len(c.Ranges), "range"))
+	return fmt.Sprintf("position %s, %s", Position(c), Plural(c.RangeCount(), "range"))
 }
 
 // Position writes a cursor's mark-delete position, and says if it is not the live one.
@@ -74,5 +73,5 @@ func batchRow(b ledgerinfo.Batch) []string {
 	for _, word := range b.DeleteSet {
 		set += bits.OnesCount64(uint64(word))
 	}
-	return []string{b.Position.String(), Plural(set, "bit") + " set"}
+	return []string{b.Position.String(), Plural(set, "message")}
 }

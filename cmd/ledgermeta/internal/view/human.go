@@ -69,7 +69,7 @@ func ifSet(v optional.Value[int64], format func(int64) string) string {
 // Form writes a record's format and compression, as in "pulsar/zstd".
 // In a packed cursor, the compression hardly matters.
 func Form(h codec.Header) string {
-	if h.Body == codec.PackedCursor {
+	if h.Body.IsPacked() {
 		return h.Format.String() + "/" + h.Body.String()
 	}
 	return h.Format.String() + "/" + h.Compression.String()

@@ -28,7 +28,7 @@ func (s Storage) fields(kind string) (f Fields) {
 	f.Add("Format", s.format())
 	f.Add("Compression", s.Header.Compression.String())
 	f.Add("Stored size", exactSize(s.NodeSize))
-	if s.Header.Body == codec.Manifest {
+	if s.Header.Body.IsManifest() {
 		f.Add("In segments", exactSize(s.SegmentSize))
 	}
 	f.Add("Plain size", exactSize(s.Header.Size))
@@ -40,7 +40,7 @@ func (s Storage) format() string {
 	switch {
 	case !h.Enveloped:
 		return h.Format.String() + ", bare"
-	case h.Body == codec.Manifest:
+	case h.Body.IsManifest():
 		return h.Format.String() + ", segmented"
 	case h.Body == codec.PackedCursor:
 		return h.Format.String() + ", packed"

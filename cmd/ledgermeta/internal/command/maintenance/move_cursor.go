@@ -109,7 +109,7 @@ func (c *moveCursorCmd) run(ctx context.Context, args []string) error {
 func (c *moveCursorCmd) move(
 	old stored.Record[ledgerinfo.Cursor], topic stored.Topic, to destination,
 ) (ledgerinfo.Cursor, error) {
-	moved := old.Value.Clone()
+	moved := old.Value
 	p, err := to.in(topic)
 	if err != nil {
 		return moved, err
@@ -123,15 +123,13 @@ func (c *moveCursorCmd) move(
 		return moved, nil // the cursor is in the open ledger already, and must not go back to that ledger's start
 	}
 	if hasPosition && p.Compare(from) >= 0 && !to.resets() && !moved.IsSnapshot() {
-		moved.AckUpTo(topic.Value, p)
-		return moved, nil
+		err := moved.AckUpTo(topic.Value, p)
+		return moved, err
 	}
 
 	// A snapshot's ranges go too, since a seek may have cleared them in the live state.
-	moved.MarkDeleteLedgerID, moved.MarkDeleteEntryID = optional.Of(p.LedgerID), optional.Of(p.EntryID)
-	moved.Ranges, moved.Batches = nil, nil
-	if !moved.IsSnapshot() {
-		return moved, nil
+	if err := moved.Reset(topic.Value, p); err != nil || !moved.IsSnapshot() {
+		return moved, err
 	}
 	if err := c.checkSnapshot(old); err != nil {
 		return moved, fmt.Errorf("cursor %v: its position is only a snapshot, %w", old.Name, err)

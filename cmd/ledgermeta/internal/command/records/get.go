@@ -11,7 +11,6 @@ import (
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/command/stored"
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/connect"
 	"github.com/ledgermeta/ledgermeta/cmd/ledgermeta/internal/view"
-	"github.com/ledgermeta/ledgermeta/codec"
 	"github.com/ledgermeta/ledgermeta/internal/cluster"
 	"github.com/ledgermeta/ledgermeta/internal/storage/segment"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
@@ -42,8 +41,7 @@ standard error. -o raw gives the node's bytes, even if they are damaged.`,
 	})
 	c.show.register(cmd, cli.AsRaw)
 	c.cursor.register(cmd)
-	cmd.Flags().BoolVar(&c.salvage, "salvage", false, "of a damaged segmented list, show the ledgers that are sound")
-	cmd.MarkFlagsMutuallyExclusive("cursor", "salvage")
+	cmd.Flags().BoolVar(&c.salvage, "salvage", false, "of a damaged segmented list or cursor, show what is sound")
 	return cmd
 }
 
@@ -71,10 +69,13 @@ func (c *getCmd) run(ctx context.Context, args []string) error {
 }
 
 func (c *getCmd) getRecord(ctx context.Context, s *store.Store, name store.Name) error {
+	salvages := c.salvage && c.show.output != cli.AsRaw
 	switch {
+	case cli.IsCursor(name) && salvages:
+		return c.getSalvagedCursor(ctx, s, name)
 	case cli.IsCursor(name):
 		return get(ctx, c, s, cursors, name, c.cursorTable)
-	case c.salvage && c.show.output != cli.AsRaw:
+	case salvages:
 		return c.getSalvaged(ctx, s, name)
 	}
 	return get(ctx, c, s, ledgerLists, name, c.listTable)
@@ -160,6 +161,22 @@ func (c *getCmd) getSalvaged(ctx context.Context, s *store.Store, name store.Nam
 		damage, view.Plural(rescued.Info.Len(), "sound ledger"), lost)
 }
 
+// getSalvagedCursor is getSalvaged for a cursor.
+func (c *getCmd) getSalvagedCursor(ctx context.Context, s *store.Store, name store.Name) error {
+	rec, damage := cursors.Load(ctx, s, name)
+	if !errors.Is(damage, store.ErrCorrupt) || !rec.Header.Body.IsManifest() {
+		return get(ctx, c, s, cursors, name, c.cursorTable)
+	}
+	rescued, lost, err := segment.Store{Driver: c.Driver}.RescueCursor(ctx, rec.Node)
+	if err != nil {
+		return err
+	}
+	if err := cursors.show(c.App, c.show, rec.Storage, rescued); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w; it is shown without the acknowledgements of %s", damage, view.Plural(lost, "segment"))
+}
+
 // get reads a record and prints it. For -o table it calls table, which may read other records too.
 func get[T stored.Value](
 	ctx context.Context, c *getCmd, s *store.Store, k kind[T], name store.Name,
@@ -171,8 +188,8 @@ func get[T stored.Value](
 	}
 	rec, err := load(ctx, s, name)
 	switch {
-	case errors.Is(err, store.ErrCorrupt) && rec.Header.Body == codec.Manifest:
-		return fmt.Errorf("%w; --salvage gives the ledgers that are sound, and its version is %v", err, rec.Version)
+	case errors.Is(err, store.ErrCorrupt) && rec.Header.Body.IsManifest():
+		return fmt.Errorf("%w; --salvage gives what is sound, and its version is %v", err, rec.Version)
 	case stored.IsUnreadable(err) && rec.Node != nil:
 		return fmt.Errorf("%w; -o raw gives its bytes, and its version is %v", err, rec.Version)
 	case err != nil:
@@ -184,9 +201,9 @@ func get[T stored.Value](
 	if c.show.output != cli.AsRaw {
 		return k.show(c.App, c.show, rec.Storage, rec.Value)
 	}
-	if rec.Header.Body == codec.Manifest {
-		c.Out.Warnf("this is only the manifest of a segmented list, and cannot be restored; " +
-			"-o proto gives the whole list")
+	if rec.Header.Body.IsManifest() {
+		c.Out.Warnf("this is only the manifest of a segmented record, and cannot be restored; " +
+			"-o proto gives all of it")
 	}
 	return c.Out.WriteBinary(rec.Node)
 }

@@ -109,7 +109,7 @@ type FormJSON struct {
 
 // FormOf returns the form of a record that has the header h.
 func FormOf(h codec.Header) *FormJSON {
-	return &FormJSON{h.Format, h.Compression, h.Body == codec.PackedCursor}
+	return &FormJSON{h.Format, h.Compression, h.Body.IsPacked()}
 }
 
 func parseText[T any, P interface {

@@ -54,7 +54,7 @@ func (k Kind[T]) Load(ctx context.Context, s *store.Store, name store.Name) (Rec
 	if err != nil {
 		return rec, err
 	}
-	if rec.Header.Body == codec.Manifest {
+	if rec.Header.Body.IsManifest() {
 		whole, err := k.Table(s).GetStored(ctx, name)
 		return recordOf(name, whole), err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -196,9 +195,6 @@ func (c *trimCmd) trim(ctx context.Context, s *store.Store, name store.Name) (st
 	form := c.form.ForExisting(old.Node)
 	stored.WarnOfForm(c.App, store.KindLedgers, old.Header, codec.Header{Format: form.Options().Format})
 	open, _ := old.Value.Last()
-	if err := c.checkLive(open); err != nil {
-		return store.Trimmed{}, err
-	}
 	opts := store.TrimOptions{
 		Now:            time.Now(),
 		Open:           stream.Usage{LedgerID: open.ID, Entries: c.openEntries, Size: c.openSize.Or(0)},
@@ -223,17 +219,6 @@ func (c *trimCmd) trim(ctx context.Context, s *store.Store, name store.Name) (st
 		return store.Trimmed{}, err
 	}
 	return planned, nil
-}
-
-// checkLive refuses a --position beyond the last ledger. Mistyped or another topic's, it would let every ledger go.
-func (c *trimCmd) checkLive(last ledgerinfo.Ledger) error {
-	for _, subscription := range slices.Sorted(maps.Keys(c.live)) {
-		if p := c.live[subscription]; p.LedgerID > last.ID {
-			return fmt.Errorf("--position %v of %q lies beyond the last ledger, which is %d; nothing was written",
-				p, subscription, last.ID)
-		}
-	}
-	return nil
 }
 
 // explainHold says how to trim past a cursor that is only a snapshot, and so keeps even the ledgers it has passed.

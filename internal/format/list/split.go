@@ -1,14 +1,12 @@
 package list
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"slices"
 	"sync/atomic"
 
 	"github.com/ledgermeta/ledgermeta/internal/errs"
-	"github.com/ledgermeta/ledgermeta/internal/format/column"
 	"github.com/ledgermeta/ledgermeta/internal/format/envelope"
+	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
 	"github.com/ledgermeta/ledgermeta/internal/format/wire"
 )
 
@@ -19,27 +17,9 @@ const (
 	maxInline = 32 << 10
 )
 
-// Sum identifies a block's bytes: the first half of their SHA-256.
-type Sum [16]byte
-
-// SegmentID names a segment. The nonce is new each time that a block is stored,
-// so a name that has been deleted does not come back.
-type SegmentID struct {
-	Sum   Sum
-	Nonce [4]byte
-}
-
-const segmentIDSize = len(Sum{}) + 4
-
-// DirID names the node that holds a record's segments.
-type DirID [16]byte
-
 // Sum returns the block's sum.
-func (b *Block) Sum() Sum {
-	b.sumOnce.Do(func() {
-		full := sha256.Sum256(b.data)
-		b.sum = Sum(full[:])
-	})
+func (b *Block) Sum() manifest.Sum {
+	b.sumOnce.Do(func() { b.sum = manifest.SumOf(b.data) })
 	return b.sum
 }
 
@@ -79,68 +59,30 @@ func (l List) Split(c *envelope.Codec) (*Split, error) {
 	return &Split{Segments: blocks[:n], inline: blocks[n:], tail: l.tail, header: h}, nil
 }
 
-// Head returns the head's record, given where each of s.Segments is stored:
-//
-//	directory | segment count | segment IDs | a columns body
-func (s *Split) Head(dir DirID, ids []SegmentID) []byte {
-	manifestSize := len(dir) + binary.MaxVarintLen32 + len(ids)*segmentIDSize
-	size := envelope.Overhead + manifestSize + bodySize(s.inline, s.tail)
-	return s.header.Append(make([]byte, 0, size), func(b []byte) []byte {
-		b = append(b, dir[:]...)
-		b = binary.AppendUvarint(b, uint64(len(ids)))
-		for i := range ids {
-			b = append(b, ids[i].Sum[:]...)
-			b = append(b, ids[i].Nonce[:]...)
-		}
-		return appendBody(b, s.inline, s.tail, s.header.Method)
-	})
+// Head returns the head's record, given where each of s.Segments is stored. The head itself holds a columns body.
+func (s *Split) Head(dir manifest.DirID, ids []manifest.SegmentID) []byte {
+	rest := appendBody(make([]byte, 0, bodySize(s.inline, s.tail)), s.inline, s.tail, s.header.Method)
+	return (&manifest.Manifest{Header: s.header, Dir: dir, Segments: ids, Rest: rest}).Record()
 }
 
-// Manifest is a head as it was read.
-type Manifest struct {
-	Dir      DirID
-	Segments []SegmentID
-
-	header envelope.Header
-	body   []byte
+// A Joiner puts a split list together again.
+type Joiner struct {
+	*manifest.Manifest
 
 	// The totals of the segments that ReadSegment has accepted, which must stay within the limits.
 	size, ledgers atomic.Int64
 }
 
-// ParseManifest reads a head. The result refers to record's bytes.
-// For an intact record that is not a head, it returns nil.
-func ParseManifest(record []byte) (*Manifest, error) {
-	h, body, err := envelope.Parse(record)
-	if err != nil || h.Body != envelope.Manifest {
-		return nil, err
-	}
-	m := &Manifest{header: h}
-	r := &column.Reader{Data: body}
-	copy(m.Dir[:], r.Bytes("directory", len(m.Dir)))
-	m.Segments = make([]SegmentID, r.Count("segment count", len(r.Data)/segmentIDSize))
-	for i := range m.Segments {
-		id := &m.Segments[i]
-		copy(id.Sum[:], r.Bytes("segment", len(id.Sum)))
-		copy(id.Nonce[:], r.Bytes("segment", len(id.Nonce)))
-	}
-	if r.Err != nil {
-		return nil, errs.Corruptf("manifest: %w", r.Err)
-	}
-	m.body = r.Data
-	return m, nil
-}
-
 // ReadSegment verifies and reads one of m's segments. It is safe for concurrent
 // use, and stops allocating once the segments add up to more than m declares.
-func (m *Manifest) ReadSegment(id SegmentID, record []byte) (*Chunk, error) {
+func (m *Joiner) ReadSegment(id manifest.SegmentID, record []byte) (*Chunk, error) {
 	h, body, err := envelope.Parse(record)
 	switch {
 	case err != nil:
 		return nil, err
 	case h.Body != envelope.Columns:
 		return nil, errs.Corruptf("it holds no columns")
-	case m.size.Add(int64(h.Size)) > int64(m.header.Size):
+	case m.size.Add(int64(h.Size)) > int64(m.Header.Size):
 		return nil, errs.Corruptf("the segments hold more than the manifest declares")
 	}
 	if err := checkLen(int(m.ledgers.Load())); err != nil {
@@ -161,10 +103,10 @@ func (m *Manifest) ReadSegment(id SegmentID, record []byte) (*Chunk, error) {
 func (c *Chunk) Block() *Block { return c.block.Load() }
 
 // Newest returns what the head itself holds: the newest ledgers, and the list's other fields.
-func (m *Manifest) Newest() (List, error) { return parseBody(m.header, m.body) }
+func (m *Joiner) Newest() (List, error) { return parseBody(m.Header, m.Rest) }
 
 // Join returns the whole list, given the chunk of each of m's segments.
-func (m *Manifest) Join(segments []*Chunk) (List, error) {
+func (m *Joiner) Join(segments []*Chunk) (List, error) {
 	newest, err := m.Newest()
 	if err != nil {
 		return List{}, err
@@ -173,7 +115,7 @@ func (m *Manifest) Join(segments []*Chunk) (List, error) {
 	if err := checkLen(l.len); err != nil {
 		return List{}, err
 	}
-	if err := checkDeclared(l, m.header); err != nil {
+	if err := checkDeclared(l, m.Header); err != nil {
 		return List{}, err
 	}
 	return l, nil
