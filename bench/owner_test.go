@@ -14,7 +14,7 @@ import (
 func ownersCursors(b *testing.B, s *store.Store, n int) func(caller int) {
 	owners, entries := make([]*store.Owner, n), make([]int64, n)
 	crowd(n, 1, func(i int) {
-		must(s.Ledgers().Create(b.Context(), topic(i), ledgerinfo.Info{}))
+		must(s.Ledgers().Create(b.Context(), topic(i), ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: 16324})))
 		owners[i] = must(s.Acquire(b.Context(), topic(i)))
 	}).run()
 	return func(i int) {

@@ -68,12 +68,9 @@ func (c *Cursor) isAcked(k key) bool { return !c.mark().less(k) || c.isInRange(k
 
 func (c *Cursor) isInRange(k key) bool {
 	leaf, _ := c.ranges.leafFor(k)
-	if leaf == nil {
-		return false
-	}
-	var r Range
-	for reader := (leafReader{items: leaf.items}); !reader.done(); {
-		if reader.readRange(&r); !r.Upper.key().less(k) {
+	e := editRanges(leaf, k)
+	for r := (Range{}); !e.next.done(); {
+		if e.next.readRange(&r); !r.Upper.key().less(k) {
 			return r.Lower.key().less(k)
 		}
 	}
@@ -173,11 +170,12 @@ func (c *Cursor) setMark(k key) {
 // addRange acknowledges the one entry after lower, up to upper. That entry is in the list.
 func (c *Cursor) addRange(in Info, lower, upper key) {
 	leaf, before := c.ranges.leafFor(upper)
-	var space [leafItems + 1]Range
-	ranges := leaf.appendRanges(space[:0])
-	i := 0
-	for ; i < len(ranges) && ranges[i].Upper.key().less(upper); i++ {
-		before = ranges[i].Upper.key()
+	edit := editRanges(leaf, upper)
+	// These are the leaf's ranges on either side of the entry, whose own would get the index i.
+	ranges, i := edit.takeRange(make([]Range, 0, 3)), 0
+	if len(ranges) > 0 && ranges[0].Upper.key().less(upper) {
+		before, i = ranges[0].Upper.key(), 1
+		ranges = edit.takeRange(ranges)
 	}
 	if i < len(ranges) && ranges[i].Lower.key().less(upper) {
 		return
@@ -205,14 +203,15 @@ func (c *Cursor) addRange(in Info, lower, upper key) {
 	default:
 		ranges = slices.Insert(ranges, i, Range{Lower: lower.position(), Upper: upper.position()})
 	}
-	c.ranges = c.ranges.replace(upper, rangeLeaves(ranges), joinRanges)
+	c.ranges = c.ranges.replace(upper, edit.putRanges(ranges), joinRanges)
 }
 
 // takeLastRange removes the range that ends a leaf at k.
 func (c *Cursor) takeLastRange(k key) Range {
 	leaf, _ := c.ranges.leafFor(k)
-	ranges := leaf.appendRanges(nil)
-	c.ranges = c.ranges.replace(k, rangeLeaves(ranges[:len(ranges)-1]), joinRanges)
+	edit := editRanges(leaf, k)
+	ranges := edit.takeRange(edit.takeRange(nil))
+	c.ranges = c.ranges.replace(k, edit.putRanges(ranges[:len(ranges)-1]), joinRanges)
 	return ranges[len(ranges)-1]
 }
 
@@ -224,14 +223,14 @@ func (c *Cursor) advance(in Info, mark key) {
 			break
 		}
 		leaf, _ := c.ranges.leafFor(lowestKey)
-		var space [leafItems]Range
-		ranges := leaf.appendRanges(space[:0])
-		for ; len(ranges) > 0 && in.nothingBetween(mark, ranges[0].Lower.key()); ranges = ranges[1:] {
-			if upper := ranges[0].Upper.key(); mark.less(upper) {
+		edit := newLeafEdit(leaf)
+		next := edit.takeRange(make([]Range, 0, 1))
+		for ; len(next) > 0 && in.nothingBetween(mark, next[0].Lower.key()); next = edit.takeRange(next[:0]) {
+			if upper := next[0].Upper.key(); mark.less(upper) {
 				mark = upper
 			}
 		}
-		c.ranges = c.ranges.replace(lowestKey, rangeLeaves(ranges), joinRanges)
+		c.ranges = c.ranges.replace(lowestKey, edit.putRanges(next), joinRanges)
 	}
 	if mark != c.mark() {
 		c.setMark(mark)

@@ -11,9 +11,6 @@ const (
 
 	// maxBatchSize is the most messages that an entry may have. Pulsar's messages are at most 5 MB by default.
 	maxBatchSize = 1 << 24
-
-	// usualLeafWords is room for the delete sets of a leaf whose batches have up to 128 messages.
-	usualLeafWords = 2 * (leafItems + 1)
 )
 
 // AckIndex acknowledges one message of an entry that holds batchSize of them. With the last one, it
@@ -28,24 +25,21 @@ func (c *Cursor) AckIndex(in Info, p Position, index, batchSize int) error {
 	if err := next.checkAck(in, p); err != nil || next.isAcked(k) {
 		return err
 	}
-	leaf, _ := next.batches.leafFor(k)
-	var space [leafItems + 1]Batch
-	batches := leaf.appendBatches(space[:0], make([]int64, 0, usualLeafWords))
-	i, found := findBatch(batches, k)
+	edit, batches, found := next.findBatch(k)
 	if !found {
-		batches = slices.Insert(batches, i, Batch{Position: k.position(), DeleteSet: fullSet(batchSize)})
+		batches = slices.Insert(batches, 0, Batch{Position: k.position(), DeleteSet: fullSet(batchSize)})
 	}
-	set := withoutTrailingZeros(batches[i].DeleteSet)
+	set := withoutTrailingZeros(batches[0].DeleteSet)
 	if highest := (len(set)-1)*wordBits + bits.Len64(uint64(set[len(set)-1])) - 1; highest >= batchSize {
 		return fmt.Errorf("%w: the batch at %v has more than %d messages", ErrInvalidPosition, p, batchSize)
 	}
 	if index/wordBits < len(set) {
 		set[index/wordBits] &^= 1 << (index % wordBits)
 	}
-	if batches[i].DeleteSet = withoutTrailingZeros(set); len(batches[i].DeleteSet) == 0 {
+	if batches[0].DeleteSet = withoutTrailingZeros(set); len(batches[0].DeleteSet) == 0 {
 		next.ack(in, k)
 	} else {
-		next.batches = next.batches.replace(k, batchLeaves(batches), joinBatches)
+		next.batches = next.batches.replace(k, edit.putBatches(batches), joinBatches)
 	}
 	*c = next
 	return nil
@@ -63,16 +57,16 @@ func (c Cursor) IsIndexAcked(p Position, index int) bool {
 	if c.batches.irregular {
 		return slices.ContainsFunc(slices.Collect(c.Batches()), isClear)
 	}
-	leaf, _ := c.batches.leafFor(p.key())
-	var space [leafItems]Batch
-	return slices.ContainsFunc(leaf.appendBatches(space[:0], make([]int64, 0, usualLeafWords)), isClear)
+	_, batches, found := c.findBatch(p.key())
+	return found && isClear(batches[0])
 }
 
-func findBatch(batches []Batch, k key) (index int, found bool) {
-	for index < len(batches) && batches[index].Position.key().less(k) {
-		index++
-	}
-	return index, index < len(batches) && batches[index].Position.key() == k
+// findBatch begins an edit that has taken the first batch at or after k, if k's leaf has one.
+func (c *Cursor) findBatch(k key) (edit leafEdit, taken []Batch, found bool) {
+	leaf, _ := c.batches.leafFor(k)
+	edit = editBatches(leaf, k)
+	taken = edit.takeBatch(nil)
+	return edit, taken, len(taken) > 0 && taken[0].Position.key() == k
 }
 
 // fullSet returns the delete set of a batch of which nothing is acknowledged.
@@ -105,14 +99,8 @@ func intersect(a, b []int64) []int64 {
 
 // dropBatch removes the batch of an entry that is now wholly acknowledged, if it has one.
 func (c *Cursor) dropBatch(k key) {
-	leaf, _ := c.batches.leafFor(k)
-	if leaf == nil {
-		return
-	}
-	var space [leafItems]Batch
-	batches := leaf.appendBatches(space[:0], make([]int64, 0, usualLeafWords))
-	if i, found := findBatch(batches, k); found {
-		c.batches = c.batches.replace(k, batchLeaves(slices.Delete(batches, i, i+1)), joinBatches)
+	if edit, _, found := c.findBatch(k); found {
+		c.batches = c.batches.replace(k, edit.putBatches(edit.takeBatch(nil)), joinBatches)
 	}
 }
 

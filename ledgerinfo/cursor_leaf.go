@@ -20,6 +20,14 @@ const (
 	withUnknown
 )
 
+// A usual range has no flags, and two steps of one byte.
+const (
+	usualRangeSize = 3
+	maxUsualStep   = 0x7f
+)
+
+func isUsualRange(items string) bool { return items[0] == 0 && items[1]|items[2] <= maxUsualStep }
+
 // A leafWriter encodes the items of one leaf.
 type leafWriter struct {
 	count int32
@@ -48,15 +56,20 @@ func appendUnknown(b []byte, flags int, all ...internedFields) []byte {
 }
 
 func (w *leafWriter) appendRange(b []byte, r *Range) []byte {
+	w.count++
+	w.size += int64(r.fieldSize())
+	gap, length := uint64(r.Lower.EntryID-w.last.entry), uint64(r.Upper.EntryID-r.Lower.EntryID)
+	inOneLedger := r.Lower.LedgerID == w.last.ledger && r.Upper.LedgerID == w.last.ledger
+	if inOneLedger && gap|length <= maxUsualStep && !r.hasUnknown() {
+		w.last.entry = r.Upper.EntryID
+		return append(b, 0, byte(gap), byte(length))
+	}
 	flags := len(b)
 	b = w.appendStep(append(b, 0), r.Lower.key(), flags, firstInNewLedger)
 	b = w.appendStep(b, r.Upper.key(), flags, secondInNewLedger)
-	w.count++
 	if r.hasUnknown() {
-		w.size += int64(len(r.appendField(nil)))
 		return appendUnknown(b, flags, r.unknown, r.Lower.unknown, r.Upper.unknown)
 	}
-	w.size += int64(r.usualSize())
 	return b
 }
 
@@ -121,6 +134,12 @@ func (r *leafReader) readUnknown(all ...*internedFields) {
 }
 
 func (r *leafReader) readRange(next *Range) {
+	if s := r.items[r.at:]; isUsualRange(s) {
+		lower := r.last.entry + int64(s[1])
+		r.at, r.last.entry = r.at+usualRangeSize, lower+int64(s[2])
+		*next = Range{Lower: Position{LedgerID: r.last.ledger, EntryID: lower}, Upper: r.last.position()}
+		return
+	}
 	flags := r.number()
 	next.Lower = r.step(flags&firstInNewLedger != 0)
 	next.Upper = r.step(flags&secondInNewLedger != 0)
@@ -143,6 +162,17 @@ func (r *leafReader) readBatch(next *Batch, words []int64) []int64 {
 		r.readUnknown(&next.unknown, &next.Position.unknown)
 	}
 	return words
+}
+
+func (r *leafReader) skipBatch() {
+	flags := r.number()
+	r.step(flags&firstInNewLedger != 0)
+	for range r.number() {
+		r.number()
+	}
+	if flags&withUnknown != 0 {
+		r.readUnknown(new(internedFields), new(internedFields))
+	}
 }
 
 // appendRanges appends the ranges of a leaf, which may be nil.
@@ -169,16 +199,13 @@ func (n *node) appendBatches(dst []Batch, words []int64) []Batch {
 	return dst
 }
 
-// usualLeafSize is room for the items of nearly any leaf, which can then be encoded on the stack.
-const usualLeafSize = 16 * leafItems
-
 // rangeLeaves returns up to two leaves' worth of ranges in as few leaves as hold them.
 func rangeLeaves(ranges []Range) siblings {
 	if half := len(ranges) / 2; len(ranges) > leafItems {
 		return siblings{rangeLeaves(ranges[:half])[0], rangeLeaves(ranges[half:])[0]}
 	}
 	var w leafWriter
-	b := make([]byte, 0, usualLeafSize)
+	b := make([]byte, 0, 8*leafItems)
 	for i := range ranges {
 		b = w.appendRange(b, &ranges[i])
 	}
@@ -191,14 +218,16 @@ func batchLeaves(batches []Batch) siblings {
 		return siblings{batchLeaves(batches[:half])[0], batchLeaves(batches[half:])[0]}
 	}
 	var w leafWriter
-	b := make([]byte, 0, usualLeafSize)
+	b := make([]byte, 0, 8*leafItems)
 	for i := range batches {
 		b = w.appendBatch(b, &batches[i])
 	}
 	return siblings{w.finish(b)}
 }
 
-func joinRanges(a, b *node) siblings { return rangeLeaves(b.appendRanges(a.appendRanges(nil))) }
+func joinRanges(a, b *node) siblings {
+	return rangeLeaves(b.appendRanges(a.appendRanges(make([]Range, 0, 2*leafItems))))
+}
 
 func joinBatches(a, b *node) siblings {
 	return batchLeaves(b.appendBatches(a.appendBatches(nil, nil), nil))
@@ -250,6 +279,36 @@ func (b *treeBuilder) addLeaf(leaf *node) {
 	first := leaf.firstRange()
 	b.irregular = b.irregular || b.started && first.Lower.key().less(b.end)
 	b.leaves, b.end, b.started = append(b.leaves, leaf), leaf.last, true
+}
+
+// copyUsualRanges adds the usual ranges that r is at, as far as they end by limit. The range that r read
+// last must be the last that was added.
+func (b *treeBuilder) copyUsualRanges(r *leafReader, limit key) {
+	w := &b.writer
+	if w.count == 0 || r.last.entry < 0 { // a leaf's first range is a step from zero
+		return
+	}
+	// They stop where an entry's varint gets longer, so that all have one size as protobuf.
+	start := r.last.position()
+	size := (&Range{Lower: start, Upper: start}).usualSize()
+	end := int64(1)<<min(7*wire.SizeVarint(uint64(start.EntryID)), 62) - 1
+	if limit.less(key{start.LedgerID, end}) {
+		if end = limit.entry; limit.ledger != start.LedgerID {
+			return
+		}
+	}
+	items, entry, n := r.items[r.at:], start.EntryID, 0
+	for s := items; len(s) > 0 && int(w.count)+n < leafItems && isUsualRange(s); s = s[usualRangeSize:] {
+		next := entry + int64(s[1]) + int64(s[2])
+		if next > end {
+			break
+		}
+		entry, n = next, n+1
+	}
+	b.buffer = append(b.buffer, items[:n*usualRangeSize]...)
+	r.at, r.last.entry = r.at+n*usualRangeSize, entry
+	w.count, w.size, w.last = w.count+int32(n), w.size+int64(n*size), r.last
+	b.added(r.last)
 }
 
 func (b *treeBuilder) tree() tree {

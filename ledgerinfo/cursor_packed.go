@@ -51,6 +51,14 @@ func (p *Position) stepFrom(start *Position, ledgers, entries int64) {
 	p.LedgerID, p.EntryID = start.LedgerID+ledgers, entries
 }
 
+// fieldSize returns the length of a range's field.
+func (r *Range) fieldSize() int {
+	if r.hasUnknown() {
+		return len(r.appendField(nil))
+	}
+	return r.usualSize()
+}
+
 // usualSize returns the length of a range's field, if it has no unknown fields.
 func (r *Range) usualSize() int {
 	const tagsAndLengths = minRangeSize - 4

@@ -21,8 +21,8 @@ type tree struct {
 }
 
 const (
-	leafItems = 32 // the most items in a leaf
-	fanout    = 16 // the most children of a branch
+	leafItems = 128 // the most items in a leaf
+	fanout    = 32  // the most children of a branch
 
 	// A node with less than a quarter of that is joined with its neighbour.
 	sparseShare = 4
@@ -31,7 +31,10 @@ const (
 // A key is a position without unknown fields. An item's key is the last entry that it covers.
 type key struct{ ledger, entry int64 }
 
-var lowestKey = key{math.MinInt64, math.MinInt64}
+var (
+	lowestKey  = key{math.MinInt64, math.MinInt64}
+	highestKey = key{math.MaxInt64, math.MaxInt64}
+)
 
 func (k key) less(other key) bool {
 	return k.ledger < other.ledger || k.ledger == other.ledger && k.entry < other.entry

@@ -274,9 +274,7 @@ func (r *Reader) joinCursor(ctx context.Context, rec *Record) (*CursorSplit, err
 		parts = append(parts, seg.part)
 		s.parts = append(s.parts, cursorPart{id: m.Segments[i], size: seg.part.Size()})
 	}
-	// Putting the changes together first means that the base is gone through once.
-	var none ledgerinfo.Cursor
-	s.whole = none.WithChanges(parts[:s.base]...).WithChanges(append(parts[s.base:], s.newest)...)
+	s.whole = ledgerinfo.Cursor{}.WithChanges(append(parts, s.newest)...)
 	return s, nil
 }
 
