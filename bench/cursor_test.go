@@ -141,7 +141,7 @@ func BenchmarkStoredCursor(b *testing.B) {
 // BenchmarkLoadCursor reads a million ranges with more and more segments of changes. Its peer reads
 // them as one packed node, from a server that takes a node of that size.
 func BenchmarkLoadCursor(b *testing.B) {
-	for _, writes := range []int{0, 60, 120} {
+	for _, writes := range []int{0, 40, 80} {
 		b.Run(fmt.Sprintf("%d-writes-of-1000/one-node", writes), func(b *testing.B) {
 			s := newStoredCursor(b, 1_000_000)
 			for range writes {

@@ -86,7 +86,8 @@ func (g *gapCounter) add(n *node) bool {
 }
 
 func (g *gapCounter) addEach(n *node) bool {
-	for _, child := range n.children {
+	var space childArray
+	for _, child := range n.appendChildren(space[:0]) {
 		if !g.add(child) {
 			return false
 		}

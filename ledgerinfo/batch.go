@@ -99,6 +99,9 @@ func intersect(a, b []int64) []int64 {
 
 // dropBatch removes the batch of an entry that is now wholly acknowledged, if it has one.
 func (c *Cursor) dropBatch(k key) {
+	if c.batches.root == nil {
+		return
+	}
 	if edit, _, found := c.findBatch(k); found {
 		c.batches = c.batches.replace(k, edit.putBatches(edit.takeBatch(nil)), joinBatches)
 	}

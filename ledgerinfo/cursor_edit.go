@@ -22,19 +22,14 @@ func editRanges(leaf *node, k key) leafEdit {
 	e := newLeafEdit(leaf)
 	var skipped Range
 	for r := e.start; !r.done(); {
-		// This loop takes most of an acknowledgement's time, so it passes usual ranges without decoding them.
-		at, entry := r.at, r.last.entry
-		for s := r.items; r.last.ledger == k.ledger && at+usualRangeSize < len(s) && isUsualRange(s[at:]); {
-			end := entry + int64(s[at+1]) + int64(s[at+2])
-			if end >= k.entry {
-				break
-			}
-			e.start.at, e.start.last = at, key{k.ledger, entry}
-			at, entry = at+usualRangeSize, end
+		if r.last.ledger == k.ledger && r.skipUsualRanges(len(r.items), k.entry-1) > 0 {
+			e.start = r
+			e.start.unreadUsualRange()
 		}
-		r.at, r.last.entry = at, entry
-
 		before := r
+		if r.done() {
+			break
+		}
 		if r.readRange(&skipped); !r.last.less(k) {
 			break
 		}

@@ -164,6 +164,27 @@ func (r *leafReader) readBatch(next *Batch, words []int64) []int64 {
 	return words
 }
 
+// skipUsualRanges passes up to most usual ranges that end by an entry, and returns how many. It is what
+// makes a large leaf cheap to search.
+func (r *leafReader) skipUsualRanges(most int, end int64) (n int) {
+	items, entry := r.items[r.at:], r.last.entry
+	for ; n < most && len(items) >= usualRangeSize; n++ {
+		flags, gap, length := items[0], items[1], items[2]
+		next := entry + int64(gap) + int64(length)
+		if flags != 0 || gap|length > maxUsualStep || next > end {
+			break
+		}
+		items, entry = items[usualRangeSize:], next
+	}
+	r.at, r.last.entry = r.at+n*usualRangeSize, entry
+	return n
+}
+
+func (r *leafReader) unreadUsualRange() {
+	r.at -= usualRangeSize
+	r.last.entry -= int64(r.items[r.at+1]) + int64(r.items[r.at+2])
+}
+
 func (r *leafReader) skipBatch() {
 	flags := r.number()
 	r.step(flags&firstInNewLedger != 0)
@@ -297,16 +318,9 @@ func (b *treeBuilder) copyUsualRanges(r *leafReader, limit key) {
 			return
 		}
 	}
-	items, entry, n := r.items[r.at:], start.EntryID, 0
-	for s := items; len(s) > 0 && int(w.count)+n < leafItems && isUsualRange(s); s = s[usualRangeSize:] {
-		next := entry + int64(s[1]) + int64(s[2])
-		if next > end {
-			break
-		}
-		entry, n = next, n+1
-	}
-	b.buffer = append(b.buffer, items[:n*usualRangeSize]...)
-	r.at, r.last.entry = r.at+n*usualRangeSize, entry
+	from := r.at
+	n := r.skipUsualRanges(leafItems-int(w.count), end)
+	b.buffer = append(b.buffer, r.items[from:r.at]...)
 	w.count, w.size, w.last = w.count+int32(n), w.size+int64(n*size), r.last
 	b.added(r.last)
 }
@@ -319,7 +333,7 @@ func (b *treeBuilder) tree() tree {
 // firstRange returns the first range in or below a node.
 func (n *node) firstRange() (first Range) {
 	for n.height > 0 {
-		n = n.children[0]
+		n = n.child(0)
 	}
 	r := leafReader{items: n.items}
 	r.readRange(&first)

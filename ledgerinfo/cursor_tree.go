@@ -51,10 +51,59 @@ type node struct {
 
 	items string // of a leaf, encoded
 
-	children []*node
-	lasts    *[fanout]key // of the children; versions of a branch share it while it stays the same
+	*branch // nil in a leaf
 
 	gaps atomic.Pointer[gapCount] // see Cursor.Backlog
+}
+
+// A branch is a node's children. Its versions share what they can, since copying it is most of a change's cost.
+type branch struct {
+	shared  *childArray
+	lasts   *[fanout]key // of the children
+	patches [maxPatches]*node
+	patched [maxPatches]uint8 // the index of the child that each patch replaces
+	width   int32
+}
+
+type childArray [fanout]*node
+
+// maxPatches is how many children may be replaced before all are copied.
+const maxPatches = 4
+
+func (b *branch) child(i int) *node {
+	for n, patch := range &b.patches {
+		if patch != nil && int(b.patched[n]) == i {
+			return patch
+		}
+	}
+	return b.shared[i]
+}
+
+// appendChildren appends nothing for a leaf.
+func (b *branch) appendChildren(dst []*node) []*node {
+	if b == nil {
+		return dst
+	}
+	start := len(dst)
+	dst = append(dst, b.shared[:b.width]...)
+	for n, patch := range &b.patches {
+		if patch != nil {
+			dst[start+int(b.patched[n])] = patch
+		}
+	}
+	return dst
+}
+
+func (b *branch) setChild(i int, child *node) {
+	for n, patch := range &b.patches {
+		if patch == nil || int(b.patched[n]) == i {
+			b.patches[n], b.patched[n] = child, uint8(i)
+			return
+		}
+	}
+	all := new(childArray)
+	b.appendChildren(all[:0])[i] = child
+	b.shared, b.patches = all, [maxPatches]*node{}
 }
 
 func (t tree) len() int {
@@ -73,7 +122,7 @@ func (t tree) size() int64 {
 
 // childFor returns the first child that reaches k, or else the last.
 func (n *node) childFor(k key) int {
-	low, high := 0, len(n.children)-1
+	low, high := 0, int(n.width)-1
 	for low < high {
 		if middle := (low + high) / 2; n.lasts[middle].less(k) {
 			low = middle + 1
@@ -93,7 +142,7 @@ func (t tree) leafFor(k key) (leaf *node, before key) {
 		if i > 0 {
 			before = leaf.lasts[i-1]
 		}
-		leaf = leaf.children[i]
+		leaf = leaf.child(i)
 	}
 	return leaf, before
 }
@@ -112,8 +161,8 @@ func (t tree) replace(k key, leaves siblings, join joiner) tree {
 	if t.root = leaves[0]; leaves[1] != nil {
 		t.root = newBranch(leaves[:])
 	}
-	for t.root != nil && len(t.root.children) == 1 {
-		t.root = t.root.children[0]
+	for t.root != nil && t.root.height > 0 && t.root.width == 1 {
+		t.root = t.root.child(0)
 	}
 	return t
 }
@@ -123,14 +172,14 @@ func (n *node) replace(k key, leaves siblings, join joiner) siblings {
 		return leaves
 	}
 	i := n.childFor(k)
-	made := n.children[i].replace(k, leaves, join)
+	made := n.child(i).replace(k, leaves, join)
 	isOne := made[0] != nil && made[1] == nil
-	if isOne && (!made[0].isSparse() || len(n.children) == 1) {
+	if isOne && (!made[0].isSparse() || n.width == 1) {
 		return siblings{n.withChild(i, made[0])}
 	}
 
 	var space [fanout + 1]*node
-	children := slices.Replace(append(space[:0], n.children...), i, i+1, made.nodes()...)
+	children := slices.Replace(n.appendChildren(space[:0]), i, i+1, made.nodes()...)
 	if isOne {
 		i = min(i, len(children)-2)
 		joined := joinNodes(children[i], children[i+1], join)
@@ -153,45 +202,43 @@ func (n *node) isSparse() bool {
 	if n.height == 0 {
 		return n.count < leafItems/sparseShare
 	}
-	return len(n.children) < fanout/sparseShare
+	return n.width < fanout/sparseShare
 }
 
 func joinNodes(a, b *node, join joiner) siblings {
 	if a.height == 0 {
 		return join(a, b)
 	}
-	return newBranches(slices.Concat(a.children, b.children))
+	return newBranches(b.appendChildren(a.appendChildren(nil)))
 }
 
-// allocateBranch makes a node and its slice of children in one allocation.
-func allocateBranch(children []*node) *node {
-	both := new(struct {
+// nodeOf makes a node and its branch in one allocation.
+func nodeOf(b branch, height int32) *node {
+	both := &struct {
 		node
-		space [fanout]*node
-	})
-	both.children = both.space[:copy(both.space[:], children)]
-	both.height = children[0].height + 1
+		own branch
+	}{own: b}
+	both.branch, both.height = &both.own, height
 	return &both.node
 }
 
 // withChild is the usual case of replace. It reads no other child, since each read may miss the cache.
 func (n *node) withChild(i int, child *node) *node {
-	old, b := n.children[i], allocateBranch(n.children)
-	b.children[i] = child
-	b.count, b.size = n.count-old.count+child.count, n.size-old.size+child.size
-	if b.lasts = n.lasts; child.last != old.last {
+	old, b := n.child(i), nodeOf(*n.branch, n.height)
+	b.setChild(i, child)
+	b.count, b.size, b.last = n.count-old.count+child.count, n.size-old.size+child.size, n.last
+	if child.last != old.last {
 		lasts := *n.lasts
-		b.lasts = &lasts
-		b.lasts[i] = child.last
+		lasts[i] = child.last
+		b.lasts, b.last = &lasts, lasts[b.width-1]
 	}
-	b.last = b.lasts[len(b.children)-1]
 	return b
 }
 
-func newBranch(children []*node) *node {
-	b := allocateBranch(children)
-	b.lasts = new([fanout]key)
-	for i, child := range children {
+func newBranch(nodes []*node) *node {
+	b := nodeOf(branch{shared: new(childArray), lasts: new([fanout]key), width: int32(len(nodes))}, nodes[0].height+1)
+	copy(b.shared[:], nodes)
+	for i, child := range nodes {
 		b.count, b.size, b.last = b.count+child.count, b.size+child.size, child.last
 		b.lasts[i] = child.last
 	}
@@ -241,7 +288,8 @@ func (n *node) walk(skip int, yield func(*node, int) bool) bool {
 	if n.height == 0 {
 		return yield(n, skip)
 	}
-	for _, child := range n.children {
+	for i := range int(n.width) {
+		child := n.child(i)
 		if !child.walk(skip, yield) {
 			return false
 		}
@@ -266,7 +314,7 @@ func unshared(a, b tree) (onlyA, onlyB []*node) {
 		if n.height == 0 {
 			only[i] = append(only[i], n)
 		}
-		for _, child := range slices.Backward(n.children) {
+		for _, child := range slices.Backward(n.appendChildren(nil)) {
 			stacks[i] = append(stacks[i], child)
 		}
 	}

@@ -35,7 +35,7 @@ const (
 	maxChanges    = 128
 
 	// Changes are slower to load than the base, so they may be only this share of the cursor.
-	changesShare = 8
+	changesShare = 12
 
 	// The segments may hold this many times the cursor's size, since they keep what it has outgrown.
 	// That bounds what a reader allocates.
