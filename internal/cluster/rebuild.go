@@ -44,6 +44,10 @@ func (s *Survey) Rebuild(stored Records, old ledgerinfo.Info, from optional.Valu
 		reasons := append([]string{"BookKeeper has no ledger to make its list from"}, b.Notes[""]...)
 		return Repair{}, errors.New(strings.Join(reasons, "; "))
 	}
+	if stored.State == ListSound && len(b.dropped) > 0 && !b.inBookKeeper {
+		return Repair{}, errors.New("BookKeeper has none of the topic's ledgers, so it may be another cluster's; " +
+			"if they are all lost, run remove-ledgers --missing first")
+	}
 	if known.State != ListSound {
 		b.note("", "BookKeeper does not know the list's properties, its termination or its offloaded ledgers; "+
 			"only an old copy has those")

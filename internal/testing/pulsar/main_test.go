@@ -23,6 +23,7 @@ var shared = []scenario{
 	{"terminated", testTerminatedTopic},
 	{"compressions", testEachCompression},
 	{"handover", testHandovers},
+	{"acknowledgements", testBrokerTakesOverOurAcknowledgements},
 	{"native", testNativeFormat},
 	{"unloadable", testTopicThatFailsToLoad},
 	{"partitions", testPartitions},
