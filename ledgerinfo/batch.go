@@ -115,7 +115,8 @@ func (c *Cursor) dropPassedBatches() {
 		if first := reader.step(reader.number()&firstInNewLedger != 0); mark.less(first.key()) {
 			return
 		}
-		batches := slices.DeleteFunc(leaf.appendBatches(nil, nil), func(b Batch) bool { return !mark.less(b.Position.key()) })
+		isPassed := func(b Batch) bool { return !mark.less(b.Position.key()) }
+		batches := slices.DeleteFunc(leaf.appendBatches(nil, nil), isPassed)
 		c.batches = c.batches.replace(lowestKey, batchLeaves(batches), joinBatches)
 	}
 }

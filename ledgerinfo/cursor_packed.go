@@ -178,7 +178,8 @@ func parsePacked(h envelope.Header, body []byte) (Cursor, error) {
 		return Cursor{}, err
 	}
 	if c.ranges.len() != len(unusual) {
-		return Cursor{}, errs.Corruptf("packed cursor: it has %d of its %d unusual ranges", c.ranges.len(), len(unusual))
+		return Cursor{}, errs.Corruptf("packed cursor: it has %d of its %d unusual ranges",
+			c.ranges.len(), len(unusual))
 	}
 	otherSize := int64(len(text)) - c.ranges.size()
 	if c.ranges = withUnusual(ranges, c.ranges, unusual); otherSize+c.ranges.size() != int64(h.Size) {

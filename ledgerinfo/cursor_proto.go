@@ -118,7 +118,8 @@ func (c Cursor) appendBatchFields(b []byte) []byte {
 func (b *Batch) fieldSize() int {
 	withHeader := func(size int) int { return 1 + wire.SizeVarint(uint64(size)) + size }
 	p := &b.Position
-	size := withHeader(2+wire.SizeVarint(uint64(p.LedgerID))+wire.SizeVarint(uint64(p.EntryID))+len(p.unknown.fields())) +
+	numbers := wire.SizeVarint(uint64(p.LedgerID)) + wire.SizeVarint(uint64(p.EntryID))
+	size := withHeader(2+numbers+len(p.unknown.fields())) +
 		len(b.unknown.fields())
 	for _, word := range b.DeleteSet {
 		size += 1 + wire.SizeVarint(uint64(word))

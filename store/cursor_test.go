@@ -71,7 +71,7 @@ type cursorLife struct {
 	owner  *store.Owner
 	sub    *fixture.Subscription
 
-	// possible are the states that the store may have: the last that was stored, and those since with an unknown outcome.
+	// possible are the last state that was stored, and those since whose outcome was unknown.
 	possible []*fixture.Subscription
 }
 
@@ -358,7 +358,10 @@ func TestPutCursorRefusesImpossiblePositions(t *testing.T) {
 		} {
 			r.fails(o.PutCursor(r.ctx, "sub", c), ledgerinfo.ErrInvalidPosition, p.String())
 		}
-		opts := store.TrimOptions{Settings: optional.Of(stream.Settings{}), Live: map[string]ledgerinfo.Position{"sub": p}}
+		opts := store.TrimOptions{
+			Settings: optional.Of(stream.Settings{}),
+			Live:     map[string]ledgerinfo.Position{"sub": p},
+		}
 		r.fails(errOf(o.Trim(r.ctx, opts)), ledgerinfo.ErrInvalidPosition, `"sub"`)
 	}
 	r.check(r.contents() == before, "a refusal has written")
@@ -415,7 +418,10 @@ func TestPutCursorStoresTidyBatchesAndThePresentTime(t *testing.T) {
 	r := boltRig(t, 0)
 	s := r.trimmable(orders)
 	o := r.acquire(orders)
-	twice := []ledgerinfo.Batch{{Position: at(2, 3), DeleteSet: []int64{6}}, {Position: at(2, 3), DeleteSet: []int64{3}}}
+	twice := []ledgerinfo.Batch{
+		{Position: at(2, 3), DeleteSet: []int64{6}},
+		{Position: at(2, 3), DeleteSet: []int64{3}},
+	}
 	c := cursorAt(1).WithBatches(slices.Values(twice))
 	c.LastActive = optional.Of[int64](1)
 	start := time.Now().UnixMilli()

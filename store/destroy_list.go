@@ -178,7 +178,9 @@ func (d *destruction) deleteData(ctx context.Context, list target) commit.Verdic
 	if verdict := d.s.deleteNodes(ctx, nil, data.pendingNodes); verdict.Err != nil {
 		return verdict
 	}
-	err = parallel.Do(len(data.cursors), inFlight, func(i int) error { return d.clearSegments(ctx, list, data.cursors[i]) })
+	err = parallel.Do(len(data.cursors), inFlight, func(i int) error {
+		return d.clearSegments(ctx, list, data.cursors[i])
+	})
 	if err != nil {
 		return commit.Fail(err)
 	}

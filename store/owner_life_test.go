@@ -283,7 +283,7 @@ func TestNewPartitionsGetTheSubscriptions(t *testing.T) {
 					"%v has %d cursors, such as %+v", list, len(cursors), c)
 			}
 			c, earliest := r.acquire(adopted).Cursors()["sub 1"], ledgerinfo.Position{LedgerID: 1}
-			c.Ack(ledgers(1, 2, 3), earliest)
+			r.ok(c.Ack(ledgers(1, 2, 3), earliest))
 			position, _ := c.MarkDelete()
 			r.check(position == earliest, "acknowledging the first entry leads to %v", position)
 			r.check(r.acquire(adopted).Cursors()["sub 0"].Equal(cursorAt(3)), "a cursor was overwritten")

@@ -153,11 +153,13 @@ func (o *Owner) positions(calledAt int) []namedCursor {
 	cursors := make([]namedCursor, 0, len(o.cursors))
 	for name, c := range o.cursors {
 		if c.exists() {
-			cursors = append(cursors, namedCursor{name: name, storedCursor: c.storedCursor, recent: c.storedAt > calledAt})
+			recent := c.storedAt > calledAt
+			cursors = append(cursors, namedCursor{name: name, storedCursor: c.storedCursor, recent: recent})
 		}
 		add := func(value *ledgerinfo.Cursor) {
 			if value != nil {
-				cursors = append(cursors, namedCursor{name: name, storedCursor: storedCursor{value: *value}, recent: true})
+				coming := storedCursor{value: *value}
+				cursors = append(cursors, namedCursor{name: name, storedCursor: coming, recent: true})
 			}
 		}
 		add(c.unresolved)

@@ -71,8 +71,10 @@ func recordOf[T any](path string, node backend.Node) record[T] {
 		return record[T]{}
 	}
 	h, _ := codec.Inspect(node.Data) // damage is for the decoder to report
-	version := newVersion(path, node.Stamp, h.Body.IsManifest())
-	return record[T]{written: written{version: version, sizes: sizes{plain: h.Size, stored: len(node.Data)}}, node: node}
+	rec := record[T]{node: node}
+	rec.version = newVersion(path, node.Stamp, h.Body.IsManifest())
+	rec.sizes = sizes{plain: h.Size, stored: len(node.Data)}
+	return rec
 }
 
 // segmentedRecordOf is recordOf for a kind of record that may have segments.

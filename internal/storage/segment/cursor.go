@@ -61,8 +61,9 @@ type cursorPart struct {
 	data []byte // nil if it is stored
 }
 
-// SplitCursor divides a cursor for the Store's codec, which must be native. If the record that it is to replace is split too, pass that as
-// stored, and only what has changed is new. SplitCursor returns nil if the cursor belongs in one node.
+// SplitCursor divides a cursor for the Store's codec, which must be native. If the record that it is to
+// replace is split too, pass that as stored, and only what has changed is new. SplitCursor returns nil if
+// the cursor belongs in one node.
 func (s Store) SplitCursor(c ledgerinfo.Cursor, stored *CursorSplit) (*CursorSplit, error) {
 	items := c.RangeCount() + c.BatchCount()
 	if items <= maxWholeCursor {
@@ -80,7 +81,7 @@ func (s Store) SplitCursor(c ledgerinfo.Cursor, stored *CursorSplit) (*CursorSpl
 		return nil, err
 	}
 	if stored != nil {
-		if split, err := stored.changedTo(c, fields, s); split != nil || err != nil {
+		if split, err := s.splitChanges(c, fields, stored); split != nil || err != nil {
 			return split, err
 		}
 	}
@@ -97,41 +98,41 @@ func (s Store) SplitCursor(c ledgerinfo.Cursor, stored *CursorSplit) (*CursorSpl
 	return split, split.setNewest(fields)
 }
 
-// IsModest reports whether a node makes a modest request, and leaves as much room again for the other ops of its commit.
+// IsModest reports whether a node makes a modest request, and leaves as much room again for its commit's other ops.
 func (s Store) IsModest(data []byte) bool {
 	op := backend.Op{Kind: backend.Create, Path: root, Data: data}
 	return len(data) <= maxSegmentSize && s.Driver.Fits([]backend.Op{op, op}) == nil
 }
 
-// changedTo returns the split of c that keeps stored's segments, or nil if c needs a new base.
-func (stored *CursorSplit) changedTo(c, fields ledgerinfo.Cursor, store Store) (*CursorSplit, error) {
+// splitChanges returns the split of c that keeps stored's segments, or nil if c needs a new base.
+func (s Store) splitChanges(c, fields ledgerinfo.Cursor, stored *CursorSplit) (*CursorSplit, error) {
 	changes, grown := c.ChangesSince(stored.whole)
 	if !grown {
 		return nil, nil
 	}
-	s := &CursorSplit{whole: c, store: store, dir: stored.dir, parts: slices.Clip(stored.parts), base: stored.base}
+	next := &CursorSplit{whole: c, store: s, dir: stored.dir, parts: slices.Clip(stored.parts), base: stored.base}
 	newest := stored.newest.WithChanges(changes)
-	changesSize := sizeOf(s.parts[s.base:]) + newest.Size() - fields.Size()
+	changesSize := sizeOf(next.parts[next.base:]) + newest.Size() - fields.Size()
 	if changesSize > c.Size()/changesShare {
 		return nil, nil
 	}
-	if err := s.setNewest(newest); err != nil {
+	if err := next.setNewest(newest); err != nil {
 		return nil, err
 	}
-	if int64(len(s.rest)) > maxNewestSize+fields.Size() {
-		data, err := s.encode(ledgerinfo.Cursor{}.WithRanges(newest.Ranges()).WithBatches(newest.Batches()))
-		if err != nil || !store.IsModest(data) || len(s.parts)-s.base == maxChanges {
+	if int64(len(next.rest)) > maxNewestSize+fields.Size() {
+		data, err := next.encode(ledgerinfo.Cursor{}.WithRanges(newest.Ranges()).WithBatches(newest.Batches()))
+		if err != nil || !s.IsModest(data) || len(next.parts)-next.base == maxChanges {
 			return nil, err
 		}
-		s.addPart(data)
-		if err := s.setNewest(fields); err != nil {
+		next.addPart(data)
+		if err := next.setNewest(fields); err != nil {
 			return nil, err
 		}
 	}
-	if sizeOf(s.parts) > maxOverhead*c.Size() {
+	if sizeOf(next.parts) > maxOverhead*c.Size() {
 		return nil, nil
 	}
-	return s, nil
+	return next, nil
 }
 
 func sizeOf(parts []cursorPart) (size int64) {

@@ -49,7 +49,9 @@ func testBrokerTakesOverOurAcknowledgements(t *topic) {
 }
 
 func (t *topic) sendBatches(entries, batchSize int) {
-	p := must(t.site.client.CreateProducer(pulsar.ProducerOptions{Topic: t.String(), BatchingMaxPublishDelay: time.Hour}))
+	p := must(
+		t.site.client.CreateProducer(pulsar.ProducerOptions{Topic: t.String(), BatchingMaxPublishDelay: time.Hour}),
+	)
 	defer p.Close()
 	for range entries {
 		for range batchSize {
