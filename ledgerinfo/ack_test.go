@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -324,7 +325,7 @@ func TestLargeCursorsAndTheirCopiesMatchPlainSets(t *testing.T) {
 				if round%4 == 0 {
 					s.Roll()
 				}
-				if round%5 == 0 {
+				if round%8 == 0 {
 					copies = append(copies, s.Copy())
 				}
 				if round%15 == 7 { // a decoded cursor has other leaves
@@ -332,11 +333,16 @@ func TestLargeCursorsAndTheirCopiesMatchPlainSets(t *testing.T) {
 				}
 			}
 			copies[len(copies)/2].Work(2000)
+			var checks sync.WaitGroup
 			for i, c := range append(copies, s) {
-				if err := c.Check(); err != nil {
-					t.Errorf("copy %d: %v", i, err)
-				}
+				// The copies share nodes, and so the race detector sees any write to one.
+				checks.Go(func() {
+					if err := errors.Join(c.Check(), c.CheckSearches()); err != nil {
+						t.Errorf("copy %d: %v", i, err)
+					}
+				})
 			}
+			checks.Wait()
 		})
 	}
 }

@@ -140,6 +140,7 @@ func TestAStoredCursorMatchesAPlainSet(t *testing.T) {
 				l.step()
 			}
 			l.handOver()
+			l.ok(l.sub.CheckSearches())
 			first, _ := l.sub.Info.First()
 			l.check(first.ID > 1, "nothing was trimmed")
 		})
