@@ -48,12 +48,27 @@ func (c Cursor) Validate() error {
 }
 
 // Furthest returns the last position of which c has acknowledged anything, or false if it has no position at all.
-// If the ranges are out of order, it goes by the one that is stored last.
 func (c Cursor) Furthest() (Position, bool) {
 	furthest := c.mark()
+	reach := func(k key) {
+		if furthest.less(k) {
+			furthest = k
+		}
+	}
 	for _, root := range []*node{c.ranges.root, c.batches.root} {
-		if root != nil && furthest.less(root.last) {
-			furthest = root.last
+		if root != nil {
+			reach(root.last)
+		}
+	}
+	// Items that are out of order need not end with the furthest.
+	if c.ranges.irregular {
+		for r := range c.Ranges() {
+			reach(r.Upper.key())
+		}
+	}
+	if c.batches.irregular {
+		for b := range c.Batches() {
+			reach(b.Position.key())
 		}
 	}
 	return furthest.position(), furthest != lowestKey
@@ -68,9 +83,11 @@ func (c *Cursor) isAcked(k key) bool { return !c.mark().less(k) || c.isInRange(k
 
 func (c *Cursor) isInRange(k key) bool {
 	leaf, _ := c.ranges.leafFor(k)
-	e := editRanges(leaf, k)
-	for r := (Range{}); !e.next.done(); {
-		if e.next.readRange(&r); !r.Upper.key().less(k) {
+	reader := editRanges(leaf, k).next
+	var r Range
+	for !reader.done() {
+		reader.readRange(&r)
+		if !r.Upper.key().less(k) {
 			return r.Lower.key().less(k)
 		}
 	}
@@ -86,20 +103,22 @@ func (c *Cursor) isInRange(k key) bool {
 //
 // A ledger that is older than the list's first is taken to have been trimmed. A ledger without
 // Entries that is not the last is taken to be empty, as a Pulsar broker takes it, unless one of
-// its entries is acknowledged.
+// its messages is acknowledged.
 func (c *Cursor) Ack(in Info, p Position) error {
-	if err := c.checkAck(in, p); err != nil {
+	if err := c.beginAck(in, p); err != nil {
 		return err
 	}
 	c.ack(in, p.key())
 	return nil
 }
 
-// checkAck passes a position that is acknowledged already, since the list may have changed since.
-// It then leaves c with a mark-delete position and regular batches.
-func (c *Cursor) checkAck(in Info, p Position) error {
-	if err := in.CheckPosition(p); err != nil && (!c.isAcked(p.key()) || in.IsBeyondEnd(p)) {
-		return err
+// beginAck checks p, and then gives c a mark-delete position and regular batches if it lacks them.
+func (c *Cursor) beginAck(in Info, p Position) error {
+	if err := in.CheckPosition(p); err != nil {
+		// An acknowledgement may be repeated after its ledger has been removed from the list.
+		if !c.isAcked(p.key()) || in.IsBeyondEnd(p) {
+			return err
+		}
 	}
 	if _, ok := c.MarkDelete(); !ok {
 		start := key{-1, beforeFirst} // Pulsar's "earliest"
@@ -113,23 +132,28 @@ func (c *Cursor) checkAck(in Info, p Position) error {
 }
 
 func (c *Cursor) ack(in Info, k key) {
-	mark := c.mark()
-	switch before := (key{k.ledger, k.entry - 1}); {
-	case k.entry <= beforeFirst || !mark.less(k):
-	case in.nothingBetween(mark, before):
+	mark, entry := c.mark(), rangeOf(k)
+	switch {
+	case k.entry <= beforeFirst || !mark.less(k): // there is nothing to add
+	case mark == entry.Lower.key():
 		mark = k
 	default:
-		c.addRange(in, before, k)
-		c.dropBatch(k)
+		joined := c.addRange(in, entry)
+		c.dropBatches(joined.Lower.key(), joined.Upper.key())
 	}
 	c.advance(in, mark)
+}
+
+// rangeOf returns the range of one entry.
+func rangeOf(k key) Range {
+	return Range{Lower: key{k.ledger, k.entry - 1}.position(), Upper: k.position()}
 }
 
 // AckUpTo is [Cursor.Ack] for every entry up to and including p. It never moves the
 // mark-delete position back.
 func (c *Cursor) AckUpTo(in Info, p Position) error {
 	p.EntryID = max(p.EntryID, beforeFirst)
-	if err := c.checkAck(in, p); err != nil {
+	if err := c.beginAck(in, p); err != nil {
 		return err
 	}
 	mark := c.mark()
@@ -167,73 +191,100 @@ func (c *Cursor) setMark(k key) {
 	*c.MarkDeleteEntryID.Edit() = k.entry
 }
 
-// addRange acknowledges the one entry after lower, up to upper. That entry is in the list.
-func (c *Cursor) addRange(in Info, lower, upper key) {
-	leaf, before := c.ranges.leafFor(upper)
+// addRange adds a range whose last entry is the only one that is new, and joins it with its neighbours.
+// It returns the range that then has that entry.
+func (c *Cursor) addRange(in Info, added Range) Range {
+	lower, upper := added.Lower.key(), added.Upper.key()
+	leaf, previousEnd := c.ranges.leafFor(upper)
 	edit := editRanges(leaf, upper)
-	// These are the leaf's ranges on either side of the entry, whose own would get the index i.
+
+	// The edit takes the leaf's ranges on either side of the entry, whose own range would get the index i.
 	ranges, i := edit.takeRange(make([]Range, 0, 3)), 0
 	if len(ranges) > 0 && ranges[0].Upper.key().less(upper) {
-		before, i = ranges[0].Upper.key(), 1
+		previousEnd, i = ranges[0].Upper.key(), 1
 		ranges = edit.takeRange(ranges)
 	}
-	if i < len(ranges) && ranges[i].Lower.key().less(upper) {
-		return
+	hasNext := i < len(ranges)
+	if hasNext && ranges[i].Lower.key().less(upper) {
+		return ranges[i] // the entry is acknowledged already
 	}
 
-	// Within the entry's own ledger, the list need not be asked what lies between two positions.
-	adjoins := func(a, b key) bool { return !a.less(b) || a.ledger != b.ledger && in.nothingBetween(a, b) }
-	joinsNext := i < len(ranges) && adjoins(upper, ranges[i].Lower.key())
-	joinsPrevious := before != lowestKey && adjoins(before, lower)
+	joinsNext := hasNext && c.adjoins(in, upper, ranges[i].Lower.key())
+	joinsPrevious := previousEnd != lowestKey && c.adjoins(in, previousEnd, lower)
+	if i == 0 && c.ranges.irregular {
+		joinsPrevious = false // a search might not find the leaf that the previous range ends
+	}
 	switch {
-	case joinsPrevious && i == 0 && c.ranges.irregular:
-		ranges = slices.Insert(ranges, 0, Range{Lower: lower.position(), Upper: upper.position()})
 	case joinsPrevious && i == 0:
-		// The previous range ends another leaf. It is taken out there, and the entry is added with its lower end.
-		previous := c.takeLastRange(before)
-		c.addRange(in, previous.Lower.key(), upper)
-		return
+		// The previous range ends another leaf, so it is taken out there and added again with the entry.
+		previous := c.takeLastRange(previousEnd)
+		previous.Upper = added.Upper
+		return c.addRange(in, previous)
 	case joinsPrevious && joinsNext:
-		ranges[i-1].Upper = ranges[i].Upper
-		ranges = slices.Delete(ranges, i, i+1)
+		ranges[0].Upper = ranges[1].Upper
+		ranges, i = ranges[:1], 0
 	case joinsPrevious:
-		ranges[i-1].Upper = upper.position()
+		ranges[0].Upper, i = added.Upper, 0
 	case joinsNext:
-		ranges[i].Lower = lower.position()
+		ranges[i].Lower = added.Lower
 	default:
-		ranges = slices.Insert(ranges, i, Range{Lower: lower.position(), Upper: upper.position()})
+		ranges = slices.Insert(ranges, i, added)
 	}
 	c.ranges = c.ranges.replace(upper, edit.putRanges(ranges), joinRanges)
+	return ranges[i]
+}
+
+// adjoins reports whether a range that ends at one key can be joined with one that begins at another.
+// Within a ledger there is no need to ask the list, since the added entry shows that the ledger reaches that far.
+func (c *Cursor) adjoins(in Info, end, start key) bool {
+	if end.ledger == start.ledger {
+		return end.entry >= start.entry
+	}
+	return c.nothingBetween(in, end, start)
+}
+
+// nothingBetween is Info.nothingBetween, except that a batch too shows a ledger without a count to have entries.
+func (c *Cursor) nothingBetween(in Info, after, upTo key) bool {
+	if !in.nothingBetween(after, upTo) {
+		return false
+	}
+	if after.ledger >= upTo.ledger {
+		return true
+	}
+	batch, ok := c.firstBatchAfter(after)
+	return !ok || upTo.less(batch) || !in.lacksCount(batch.position())
 }
 
 // takeLastRange removes the range that ends a leaf at k.
 func (c *Cursor) takeLastRange(k key) Range {
 	leaf, _ := c.ranges.leafFor(k)
 	edit := editRanges(leaf, k)
+	// The edit begins at the range before that one, if the leaf has two.
 	ranges := edit.takeRange(edit.takeRange(nil))
-	c.ranges = c.ranges.replace(k, edit.putRanges(ranges[:len(ranges)-1]), joinRanges)
-	return ranges[len(ranges)-1]
+	last := len(ranges) - 1
+	c.ranges = c.ranges.replace(k, edit.putRanges(ranges[:last]), joinRanges)
+	return ranges[last]
 }
 
 // advance moves the mark-delete position to mark, and on over the ranges that follow
 // it without a gap.
 func (c *Cursor) advance(in Info, mark key) {
-	for c.ranges.root != nil {
-		if first := c.ranges.root.firstRange(); !in.nothingBetween(mark, first.Lower.key()) {
-			break
-		}
+	isReached := func(r Range) bool { return c.nothingBetween(in, mark, r.Lower.key()) }
+	for c.ranges.root != nil && isReached(c.ranges.root.firstRange()) {
 		leaf, _ := c.ranges.leafFor(lowestKey)
 		edit := newLeafEdit(leaf)
+		// next holds one range, or none at the leaf's end.
 		next := edit.takeRange(make([]Range, 0, 1))
-		for ; len(next) > 0 && in.nothingBetween(mark, next[0].Lower.key()); next = edit.takeRange(next[:0]) {
+		for len(next) > 0 && isReached(next[0]) {
 			if upper := next[0].Upper.key(); mark.less(upper) {
 				mark = upper
 			}
+			next = edit.takeRange(next[:0])
 		}
 		c.ranges = c.ranges.replace(lowestKey, edit.putRanges(next), joinRanges)
 	}
 	if mark != c.mark() {
 		c.setMark(mark)
-		c.dropPassedBatches()
+		c.dropBatches(lowestKey, mark)
 	}
 }

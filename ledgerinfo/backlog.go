@@ -31,6 +31,7 @@ func (c Cursor) Backlog(in Info, last Position) int64 {
 type listVersion struct {
 	chunks **list.Chunk
 	length int
+	open   *list.Row // a termination can close the last ledger without changing it
 }
 
 func versionOf(in Info) listVersion {
@@ -38,7 +39,7 @@ func versionOf(in Info) listVersion {
 	if len(chunks) == 0 {
 		return listVersion{}
 	}
-	return listVersion{&chunks[0], len(chunks)}
+	return listVersion{&chunks[0], len(chunks), in.openRow()}
 }
 
 // A gapCount is what a node remembers of its last count: the entries between its own ranges.

@@ -2,16 +2,11 @@ package ledgerinfo
 
 import (
 	"fmt"
-	"math/bits"
 	"slices"
 )
 
-const (
-	wordBits = 64
-
-	// maxBatchSize is the most messages that an entry may have. Pulsar's messages are at most 5 MB by default.
-	maxBatchSize = 1 << 24
-)
+// maxBatchSize is the most messages that an entry may have. Pulsar's messages are at most 5 MB by default.
+const maxBatchSize = 1 << 24
 
 // AckIndex acknowledges one message of an entry that holds batchSize of them. With the last one, it
 // acknowledges the entry. It refuses a position as [Cursor.Ack] does, and likewise an index that the
@@ -21,27 +16,36 @@ func (c *Cursor) AckIndex(in Info, p Position, index, batchSize int) error {
 		return fmt.Errorf("%w: there is no message %d in a batch of %d at %v", ErrInvalidPosition, index, batchSize, p)
 	}
 	next := *c // c must not change if the batch turns out to be larger
-	k := p.key()
-	if err := next.checkAck(in, p); err != nil || next.isAcked(k) {
+	if err := next.beginAck(in, p); err != nil {
 		return err
 	}
-	edit, batches, found := next.findBatch(k)
+	if !next.isAcked(p.key()) {
+		if err := next.ackIndex(in, p.key(), index, batchSize); err != nil {
+			return err
+		}
+	}
+	*c = next
+	return nil
+}
+
+func (c *Cursor) ackIndex(in Info, k key, index, batchSize int) error {
+	edit, batches, found := c.findBatch(k)
 	if !found {
 		batches = slices.Insert(batches, 0, Batch{Position: k.position(), DeleteSet: fullSet(batchSize)})
 	}
 	set := withoutTrailingZeros(batches[0].DeleteSet)
-	if highest := (len(set)-1)*wordBits + bits.Len64(uint64(set[len(set)-1])) - 1; highest >= batchSize {
-		return fmt.Errorf("%w: the batch at %v has more than %d messages", ErrInvalidPosition, p, batchSize)
+	if bitLength(set) > batchSize {
+		return fmt.Errorf("%w: the batch at %v has more than %d messages", ErrInvalidPosition, k.position(), batchSize)
 	}
 	if index/wordBits < len(set) {
 		set[index/wordBits] &^= 1 << (index % wordBits)
 	}
-	if batches[0].DeleteSet = withoutTrailingZeros(set); len(batches[0].DeleteSet) == 0 {
-		next.ack(in, k)
-	} else {
-		next.batches = next.batches.replace(k, edit.putBatches(batches), joinBatches)
+	if isComplete(set) {
+		c.ack(in, k)
+		return nil
 	}
-	*c = next
+	batches[0].DeleteSet = withoutTrailingZeros(set)
+	c.batches = c.batches.replace(k, edit.putBatches(batches), joinBatches)
 	return nil
 }
 
@@ -50,85 +54,70 @@ func (c Cursor) IsIndexAcked(p Position, index int) bool {
 	if c.isAcked(p.key()) {
 		return true
 	}
-	isClear := func(b Batch) bool {
-		return b.Position.key() == p.key() && index >= 0 &&
-			(index/wordBits >= len(b.DeleteSet) || b.DeleteSet[index/wordBits]&(1<<(index%wordBits)) == 0)
-	}
-	if c.batches.irregular {
-		return slices.ContainsFunc(slices.Collect(c.Batches()), isClear)
+	if c.batches.irregular { // a search might miss the entry's batch, and it may have several
+		for b := range c.Batches() {
+			if b.Position.key() == p.key() && isClear(b.DeleteSet, index) {
+				return true
+			}
+		}
+		return false
 	}
 	_, batches, found := c.findBatch(p.key())
-	return found && isClear(batches[0])
+	return found && isClear(batches[0].DeleteSet, index)
 }
 
-// findBatch begins an edit that has taken the first batch at or after k, if k's leaf has one.
-func (c *Cursor) findBatch(k key) (edit leafEdit, taken []Batch, found bool) {
+// editBatchesFrom begins an edit at the first batch that is not before k.
+func (c *Cursor) editBatchesFrom(k key) leafEdit {
 	leaf, _ := c.batches.leafFor(k)
-	edit = editBatches(leaf, k)
+	return editBatches(leaf, k)
+}
+
+// findBatch begins an edit that has taken the first batch at or after k, if there is one.
+func (c *Cursor) findBatch(k key) (edit leafEdit, taken []Batch, found bool) {
+	edit = c.editBatchesFrom(k)
 	taken = edit.takeBatch(nil)
 	return edit, taken, len(taken) > 0 && taken[0].Position.key() == k
 }
 
-// fullSet returns the delete set of a batch of which nothing is acknowledged.
-func fullSet(batchSize int) []int64 {
-	set := slices.Repeat([]int64{-1}, (batchSize+wordBits-1)/wordBits)
-	if rest := batchSize % wordBits; rest > 0 {
-		set[len(set)-1] = 1<<rest - 1
-	}
-	return set
+func (c *Cursor) firstBatchAfter(k key) (key, bool) {
+	return c.editBatchesFrom(k.next()).next.peekBatch()
 }
 
-func withoutTrailingZeros(set []int64) []int64 {
-	for len(set) > 0 && set[len(set)-1] == 0 {
-		set = set[:len(set)-1]
-	}
-	return set
-}
-
-// isComplete reports whether a delete set has no message left to acknowledge.
-func isComplete(set []int64) bool { return len(withoutTrailingZeros(set)) == 0 }
-
-// intersect combines two delete sets of one entry: a message is acknowledged if either has it so.
-func intersect(a, b []int64) []int64 {
-	a = a[:min(len(a), len(b))]
-	for i := range a {
-		a[i] &= b[i]
-	}
-	return withoutTrailingZeros(a)
-}
-
-// dropBatch removes the batch of an entry that is now wholly acknowledged, if it has one.
-func (c *Cursor) dropBatch(k key) {
-	if c.batches.root == nil {
-		return
-	}
-	if edit, _, found := c.findBatch(k); found {
-		c.batches = c.batches.replace(k, edit.putBatches(edit.takeBatch(nil)), joinBatches)
-	}
-}
-
-// dropPassedBatches removes the batches that the mark-delete position has passed.
-func (c *Cursor) dropPassedBatches() {
-	for mark := c.mark(); c.batches.root != nil; {
-		leaf, _ := c.batches.leafFor(lowestKey)
-		reader := leafReader{items: leaf.items}
-		if first := reader.step(reader.number()&firstInNewLedger != 0); mark.less(first.key()) {
+// dropBatches removes the batches of the entries after one key and up to another, which are now wholly acknowledged.
+func (c *Cursor) dropBatches(after, upTo key) {
+	first := after.next()
+	for c.batches.root != nil {
+		edit := c.editBatchesFrom(first)
+		for {
+			if k, ok := edit.next.peekBatch(); !ok || upTo.less(k) {
+				break
+			}
+			edit.takeBatch(nil)
+		}
+		if edit.count == 0 {
 			return
 		}
-		isPassed := func(b Batch) bool { return !mark.less(b.Position.key()) }
-		batches := slices.DeleteFunc(leaf.appendBatches(nil, nil), isPassed)
-		c.batches = c.batches.replace(lowestKey, batchLeaves(batches), joinBatches)
+		// The batch that follows is written again, since it was a step from one that is gone.
+		following := edit.takeBatch(nil)
+		c.batches = c.batches.replace(first, edit.putBatches(following), joinBatches)
+		if len(following) > 0 {
+			return
+		}
 	}
 }
 
 // WithTidyBatches returns c with its batches as acknowledgements keep them: in order, one for each entry, and none for
 // an entry that is acknowledged. A batch that has no message left acknowledges its entry.
 func (c Cursor) WithTidyBatches() Cursor {
+	if c.ranges.irregular {
+		c.noteStaleBatches() // earlier searches among such ranges may have missed one
+	}
 	c.tidyBatches()
-	c.dropPassedBatches()
+	c.dropBatches(lowestKey, c.mark())
 	return c
 }
 
+// tidyBatches makes the tree of batches regular.
 func (c *Cursor) tidyBatches() {
 	if !c.batches.irregular {
 		return
@@ -137,13 +126,15 @@ func (c *Cursor) tidyBatches() {
 	var tidy treeBuilder
 	for len(all) > 0 {
 		b, k := all[0], all[0].Position.key()
-		for all = all[1:]; len(all) > 0 && all[0].Position.key() == k; all = all[1:] {
+		all = all[1:]
+		for len(all) > 0 && all[0].Position.key() == k {
 			b.DeleteSet = intersect(b.DeleteSet, all[0].DeleteSet)
+			all = all[1:]
 		}
 		switch {
-		case k.entry < 0 || c.isAcked(k):
+		case k.entry < 0 || c.isAcked(k): // the batch says nothing
 		case isComplete(b.DeleteSet):
-			c.addRange(Info{}, key{k.ledger, k.entry - 1}, k) // without a list, it joins ranges only within the ledger
+			c.addRange(Info{}, rangeOf(k)) // without a list, this joins ranges only within the ledger
 		default:
 			tidy.addBatch(&b)
 		}

@@ -20,10 +20,16 @@ func (c Cursor) ChangesSince(old Cursor) (Cursor, bool) {
 	return changes, grown && shrunk
 }
 
-func (c *Cursor) isRegular() bool {
-	tidied := *c
-	tidied.dropPassedBatches()
-	return !c.ranges.irregular && !c.batches.irregular && tidied.batches == c.batches && c.Validate() == nil
+// isRegular reports whether c's ranges and batches are as acknowledgements keep them.
+func (c Cursor) isRegular() bool {
+	if c.ranges.irregular {
+		c.noteStaleBatches() // earlier searches among such ranges may have missed one
+	}
+	if c.batches.irregular || c.Validate() != nil {
+		return false
+	}
+	first, ok := c.firstBatchAfter(lowestKey)
+	return !ok || c.mark().less(first)
 }
 
 // newRanges returns the ranges that old lacks, and whether those cover all that c has lost of old.

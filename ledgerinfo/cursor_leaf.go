@@ -185,6 +185,16 @@ func (r *leafReader) unreadUsualRange() {
 	r.last.entry -= int64(r.items[r.at+1]) + int64(r.items[r.at+2])
 }
 
+// peekBatch returns the key of the next batch, or false at the leaf's end.
+func (r leafReader) peekBatch() (key, bool) {
+	if r.done() {
+		return key{}, false
+	}
+	flags := r.number()
+	r.step(flags&firstInNewLedger != 0)
+	return r.last, true
+}
+
 func (r *leafReader) skipBatch() {
 	flags := r.number()
 	r.step(flags&firstInNewLedger != 0)

@@ -15,8 +15,8 @@ import (
 type tree struct {
 	root *node
 
-	// irregular says that the items are not as acknowledgements keep them, as a record may have
-	// them. Such a tree keeps their order, but a search in it may miss.
+	// irregular says that the items were not as acknowledgements keep them when the tree was built, as a
+	// record may have them. Such a tree keeps their order, but a search in it may miss.
 	irregular bool
 }
 
@@ -38,6 +38,17 @@ var (
 
 func (k key) less(other key) bool {
 	return k.ledger < other.ledger || k.ledger == other.ledger && k.entry < other.entry
+}
+
+// next returns the key after k. The highest key has none, and returns itself.
+func (k key) next() key {
+	switch {
+	case k.entry < math.MaxInt64:
+		return key{k.ledger, k.entry + 1}
+	case k.ledger < math.MaxInt64:
+		return key{k.ledger + 1, math.MinInt64}
+	}
+	return k
 }
 
 func (p *Position) key() key     { return key{p.LedgerID, p.EntryID} }
@@ -158,10 +169,14 @@ func (t tree) replace(k key, leaves siblings, join joiner) tree {
 	if t.root != nil {
 		leaves = t.root.replace(k, leaves, join)
 	}
-	if t.root = leaves[0]; leaves[1] != nil {
+	if leaves[0] == nil {
+		return tree{}
+	}
+	t.root = leaves[0]
+	if leaves[1] != nil {
 		t.root = newBranch(leaves[:])
 	}
-	for t.root != nil && t.root.height > 0 && t.root.width == 1 {
+	for t.root.height > 0 && t.root.width == 1 {
 		t.root = t.root.child(0)
 	}
 	return t
