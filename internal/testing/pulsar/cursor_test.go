@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
@@ -42,6 +43,18 @@ func testBrokerTakesOverOurAcknowledgements(t *topic) {
 		}
 	}
 	t.ok(owner.PutCursor(t.ctx, sub, cursor))
+
+	// Before 5.0, a broker recovers batches only from a cursor's ledger, and so delivers the whole of each again.
+	if strings.HasPrefix(t.site.version, "4.") {
+		for b := range cursor.Batches() {
+			first := slices.Index(all, b.Position) * batchSize
+			for index := range batchSize {
+				want = append(want, first+index)
+			}
+		}
+		slices.Sort(want)
+		want = slices.Compact(want)
+	}
 
 	c := t.subscribeWith(pulsar.ConsumerOptions{SubscriptionName: sub, EnableBatchIndexAcknowledgment: true})
 	defer c.Close()
