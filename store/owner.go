@@ -207,13 +207,10 @@ func (o *Owner) acquire(ctx context.Context) error {
 	// These reads need no Sync. They follow our own commit, and so see all before it.
 	o.segmentDir = segment.DirectoryFor(o.list.Path, head)
 	var reads errgroup.Group
-	warnIfUntidy := func(err error) {
-		if err != nil {
+	reads.Go(func() error {
+		if err := o.s.segments().Tidy(ctx, o.name.Path(), head); err != nil {
 			o.s.log.WarnContext(ctx, "unused segments may be left for gc", "list", o.name.String(), "error", err)
 		}
-	}
-	reads.Go(func() error {
-		warnIfUntidy(o.s.segments().Tidy(ctx, o.name.Path(), head))
 		return nil
 	})
 	reads.Go(func() error {
@@ -225,7 +222,7 @@ func (o *Owner) acquire(ctx context.Context) error {
 	if err := cmp.Or(err, reads.Wait()); err != nil {
 		return err
 	}
-	warnIfUntidy(o.tidyCursors(ctx, cursors))
+	o.tidyCursors(ctx, cursors)
 	return o.rewindCursors(ctx, cursors)
 }
 

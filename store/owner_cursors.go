@@ -7,6 +7,7 @@ import (
 
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
+	"github.com/ledgermeta/ledgermeta/internal/storage/segment"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 )
 
@@ -127,6 +128,9 @@ func (o *Owner) reread(ctx context.Context, c *ownedCursor) error {
 	if err != nil && !errors.Is(err, ErrNotFound) && (!rec.node.Exists() || !isUnreadable(err)) {
 		return err
 	}
+	// A write that was not applied may have stored segments ahead of its head.
+	o.tidyCursor(ctx, c.name, rec.node.Data)
+
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if err != nil {
@@ -143,18 +147,26 @@ func (o *Owner) noteStored(c *ownedCursor, stored storedCursor) {
 }
 
 // tidyCursors removes the segments that an earlier owner's crash has left of the cursors that Acquire has read.
-// Only a native writer leaves any beside a cursor of one node.
-func (o *Owner) tidyCursors(ctx context.Context, cursors []namedCursor) error {
-	return parallel.Do(len(cursors), inFlight, func(i int) error {
-		if c := cursors[i]; c.segmented || isNative(o.s.cursorCodec) {
-			return o.s.segments().Tidy(ctx, c.name.Path(), c.head)
-		}
+func (o *Owner) tidyCursors(ctx context.Context, cursors []namedCursor) {
+	_ = parallel.Do(len(cursors), inFlight, func(i int) error {
+		o.tidyCursor(ctx, cursors[i].name, cursors[i].head)
 		return nil
 	})
 }
 
-// rewindCursors stores each cursor again that reaches beyond the list's end, without what it cannot have
-// acknowledged. It would otherwise come to cover entries that are yet to be written.
+// tidyCursor removes the segments that a cursor's node does not list. It only logs a failure.
+func (o *Owner) tidyCursor(ctx context.Context, name Name, node []byte) {
+	// Only a native writer leaves any beside a cursor of one node, so no other pays for the search.
+	if !isNative(o.s.cursorCodec) && segment.DirectoryOf(node) == "" {
+		return
+	}
+	if err := o.s.segments().Tidy(ctx, name.Path(), node); err != nil {
+		o.s.log.WarnContext(ctx, "unused segments may be left for gc", "cursor", name.String(), "error", err)
+	}
+}
+
+// rewindCursors resets each cursor that reaches beyond the list's end, since it would come to cover entries that
+// are yet to be written. Such a cursor's other ranges and batches are in doubt as well, and so go too.
 func (o *Owner) rewindCursors(ctx context.Context, cursors []namedCursor) error {
 	ledgers := o.Ledgers()
 	for _, c := range cursors {

@@ -66,7 +66,8 @@ type cursorPart struct {
 // the cursor belongs in one node.
 func (s Store) SplitCursor(c ledgerinfo.Cursor, stored *CursorSplit) (*CursorSplit, error) {
 	items := c.RangeCount() + c.BatchCount()
-	if items <= maxWholeCursor {
+	// A range has a bounded size, but a few batches can be large.
+	if items <= maxWholeCursor && (c.BatchCount() == 0 || c.Size() <= maxSegmentSize) {
 		return nil, nil
 	}
 	// Segments are merged when they are read, which would not keep ranges or batches that are out of order.
@@ -212,7 +213,9 @@ func (s *CursorSplit) NewSegments() (size int) {
 // WriteCursor stores a split cursor in place of head, which must be the record that the split was made
 // to replace. It returns the split as it is stored, if the verdict is Done.
 func (s Store) WriteCursor(ctx context.Context, head Head, split *CursorSplit) (*CursorSplit, Written, commit.Verdict) {
-	if split.NewSegments() == 0 { // the head lists nothing new, and so need not check the directory
+	// A head that lists nothing new need not check its directory. But if that is not the usual one, someone
+	// may have copied another record's head here, whose segments would go with that record.
+	if split.NewSegments() == 0 && split.dir == usualDir(head.Path) {
 		data := split.Head()
 		return split, Written{Head: len(data)}, commit.Apply(ctx, s.Driver, head.Put(data))
 	}
@@ -275,8 +278,22 @@ func (r *Reader) joinCursor(ctx context.Context, rec *Record) (*CursorSplit, err
 		parts = append(parts, seg.part)
 		s.parts = append(s.parts, cursorPart{id: m.Segments[i], size: seg.part.Size()})
 	}
+	if err := checkOverhead(m, sizeOf(s.parts)); err != nil { // the segments in the cache were not counted above
+		return nil, err
+	}
 	s.whole = ledgerinfo.Cursor{}.WithChanges(append(parts, s.newest)...)
+	if size := s.whole.Size(); size != int64(m.Header.Size) {
+		return nil, errs.Corruptf("manifest: declared size is %d bytes, but the cursor has %d", m.Header.Size, size)
+	}
 	return s, nil
+}
+
+// checkOverhead refuses segments whose size as protobuf is more than a writer gives to m's cursor.
+func checkOverhead(m *manifest.Manifest, size int64) error {
+	if size > maxOverhead*int64(m.Header.Size) {
+		return errs.Corruptf("the segments hold more than the manifest declares")
+	}
+	return nil
 }
 
 // parseCursorHead returns a split with only what the head itself holds.
@@ -296,12 +313,12 @@ func (s Store) parseCursorHead(m *manifest.Manifest) (split *CursorSplit, err er
 func (s Store) cursorPartReader(m *manifest.Manifest) segmentReader {
 	var total atomic.Int64
 	return func(id manifest.SegmentID, data []byte) (seg segment, err error) {
-		h, _ := codec.Inspect(data)
-		switch {
-		case manifest.SumOf(data) != id.Sum:
+		if manifest.SumOf(data) != id.Sum {
 			return seg, errs.Corruptf("it is not the segment that the manifest lists")
-		case total.Add(int64(h.Size)) > maxOverhead*int64(m.Header.Size):
-			return seg, errs.Corruptf("the segments hold more than the manifest declares")
+		}
+		h, _ := codec.Inspect(data) // damage is for the decoder to report
+		if err := checkOverhead(m, total.Add(int64(h.Size))); err != nil {
+			return seg, err
 		}
 		seg.part, err = s.decodePacked(data)
 		return seg, err

@@ -1,0 +1,92 @@
+package store_test
+
+import (
+	"iter"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
+	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
+	"github.com/ledgermeta/ledgermeta/ledgerinfo"
+	"github.com/ledgermeta/ledgermeta/store"
+)
+
+func TestAFewLargeBatchesAreSegmentedToo(t *testing.T) {
+	t.Parallel()
+	r, rng := boltRig(t, 100_000), rand.New(rand.NewPCG(1, 1))
+	batches := make([]ledgerinfo.Batch, 1000)
+	for i := range batches {
+		batches[i].Position = at(1, int64(i+1))
+		for range 30 {
+			batches[i].DeleteSet = append(batches[i].DeleteSet, rng.Int64())
+		}
+	}
+	c, s := cursorAt(1).WithBatches(slices.Values(batches)), r.store(native)
+	must(s.Ledgers().Create(r.ctx, orders, ledgers(1)))
+	r.ok(errOf(s.Cursors().Create(r.ctx, orders.Cursor("other"), c)))
+	o := must(s.Acquire(r.ctx, orders))
+	r.ok(o.PutCursor(r.ctx, "sub", c))
+	r.agrees(o, orders)
+}
+
+func TestACopiedHeadGetsSegmentsOfItsOwn(t *testing.T) {
+	t.Parallel()
+	r := boltRig(t, 0)
+	_, sub := r.largeCursor(orders)
+	r.plant(orders.Cursor("twin").Path(), r.data(ordersSub.Path()))
+	o := must(r.store(native).Acquire(r.ctx, orders))
+	r.ok(o.PutCursor(r.ctx, "twin", sub.Cursor))
+	r.ok(o.DeleteCursor(r.ctx, "sub"))
+	r.agrees(o, orders)
+}
+
+func TestAnOwnerRemovesTheSegmentsOfAWriteThatWasNotApplied(t *testing.T) {
+	t.Parallel()
+	r := boltRig(t, 16_000) // so that a base is staged
+	_, sub := r.largeCursor(orders)
+	s, h := r.hookedStore(native)
+	o := must(s.Acquire(r.ctx, orders))
+	for _, subscription := range []string{"sub", "new"} {
+		h.beforeCommit = func(ops []backend.Op) error {
+			path := orders.Cursor(subscription).Path()
+			writesHead := func(op backend.Op) bool { return op.Path == path && op.Data != nil }
+			if slices.ContainsFunc(ops, writesHead) {
+				return store.ErrOutcomeUnknown
+			}
+			return nil
+		}
+		sub.Work(9000)
+		r.fails(o.PutCursor(r.ctx, subscription, sub.Cursor), store.ErrOutcomeUnknown)
+		r.ok(o.PutCursor(r.ctx, "other", markedAt(at(-1, -1))))
+		r.tidy()
+	}
+}
+
+func TestAHeadMustDeclareWhatItsSegmentsHold(t *testing.T) {
+	t.Parallel()
+	for what, spoil := range map[string]func(*manifest.Manifest){
+		"more":   func(m *manifest.Manifest) { m.Header.Size++ },
+		"less":   func(m *manifest.Manifest) { m.Header.Size-- },
+		"little": func(m *manifest.Manifest) { m.Header.Size = 100 },
+		"repeated segments": func(m *manifest.Manifest) {
+			m.Segments = slices.Repeat(m.Segments, 3)
+		},
+	} {
+		t.Run(what, func(t *testing.T) {
+			t.Parallel()
+			r := boltRig(t, 0)
+			r.largeCursor(orders)
+			cursors := r.store(native).Cursors()
+			next, stop := iter.Pull2(cursors.Watch(r.ctx, ordersSub)) // it keeps the segments that it has read
+			defer stop()
+			next()
+			m := must(manifest.Parse(r.data(ordersSub.Path())))
+			spoil(m)
+			r.plant(ordersSub.Path(), m.Record())
+			r.fails(getErr(cursors.Get(r.ctx, ordersSub)), store.ErrCorrupt)
+			_, err, _ := next()
+			r.fails(err, store.ErrCorrupt)
+		})
+	}
+}
