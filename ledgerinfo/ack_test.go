@@ -268,13 +268,8 @@ func TestImpossibleIndexesAreRefused(t *testing.T) {
 	check(before.AckIndex(info, at(1, 0), 0, 70))
 	for _, bad := range [][2]int{{-1, 70}, {70, 70}, {0, 0}, {1, 69}, {1, 1 << 30}} {
 		c := before
-		if err := c.AckIndex(
-			info,
-			at(1, 0),
-			bad[0],
-			bad[1],
-		); !errors.Is(err, ledgerinfo.ErrInvalidPosition) ||
-			!c.Equal(before) {
+		err := c.AckIndex(info, at(1, 0), bad[0], bad[1])
+		if !errors.Is(err, ledgerinfo.ErrInvalidPosition) || !c.Equal(before) {
 			t.Errorf("message %d of %d: %v, and the cursor is %+v", bad[0], bad[1], err, c)
 		}
 	}
@@ -373,11 +368,8 @@ func TestChangesAddUpToTheCursor(t *testing.T) {
 
 func TestWhatIsTakenBackIsNoChange(t *testing.T) {
 	batched := func(set int64) ledgerinfo.Cursor {
-		return markedAt(
-			at(1, 0),
-		).WithBatches(
-			slices.Values([]ledgerinfo.Batch{{Position: at(1, 5), DeleteSet: []int64{set}}}),
-		)
+		batch := ledgerinfo.Batch{Position: at(1, 5), DeleteSet: []int64{set}}
+		return markedAt(at(1, 0)).WithBatches(slices.Values([]ledgerinfo.Batch{batch}))
 	}
 	ranged := markedAt(at(1, 0), span(at(1, 2), at(1, 6)))
 	for what, c := range map[string][2]ledgerinfo.Cursor{

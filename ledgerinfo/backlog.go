@@ -19,8 +19,13 @@ func (c Cursor) Backlog(in Info, last Position) int64 {
 	if end, terminated := in.Terminated().Get(); terminated && last.Compare(end) > 0 {
 		last = end
 	}
-	counter := gapCounter{in: in, version: versionOf(in), regular: !c.ranges.irregular, last: last.key()}
-	counter.acked = c.mark()
+	counter := gapCounter{
+		in:      in,
+		version: versionOf(in),
+		regular: !c.ranges.irregular,
+		last:    last.key(),
+		acked:   c.mark(),
+	}
 	if c.ranges.root != nil {
 		counter.add(c.ranges.root)
 	}
@@ -69,23 +74,32 @@ func (g *gapCounter) add(n *node) bool {
 	if !g.regular || g.last.less(n.last) {
 		return g.addEach(n)
 	}
-	counted := n.gaps.Load()
-	if counted == nil || counted.version != g.version {
-		first := n.firstRange()
-		within := *g
-		within.acked, within.total = first.Lower.key(), 0
-		within.addEach(n)
-		counted = &gapCount{g.version, first.Lower.key(), within.total}
-		n.gaps.Store(counted)
-	}
+	counted := g.gapsWithin(n)
 	if counted.start.less(g.acked) { // the mark-delete position has overtaken some of its ranges
 		return g.addEach(n)
 	}
 	g.addGap(counted.start)
-	g.acked, g.total = n.last, addCounts(g.total, counted.entries)
+	g.total = addCounts(g.total, counted.entries)
+	g.acked = n.last
 	return true
 }
 
+// gapsWithin returns the count of a node that ends by g.last, and has the node remember it.
+// Copies of the cursor may do so at the same time, and for any list; each uses only a count for its own.
+func (g *gapCounter) gapsWithin(n *node) *gapCount {
+	if counted := n.gaps.Load(); counted != nil && counted.version == g.version {
+		return counted
+	}
+	first := n.firstRange()
+	within := *g
+	within.acked, within.total = first.Lower.key(), 0
+	within.addEach(n)
+	counted := &gapCount{g.version, first.Lower.key(), within.total}
+	n.gaps.Store(counted)
+	return counted
+}
+
+// addEach is add without the node's own count. It goes through a branch's children, or a leaf's ranges.
 func (g *gapCounter) addEach(n *node) bool {
 	var space childArray
 	for _, child := range n.appendChildren(space[:0]) {
@@ -95,10 +109,12 @@ func (g *gapCounter) addEach(n *node) bool {
 	}
 	var r Range
 	for reader := (leafReader{items: n.items}); !reader.done(); {
-		if reader.readRange(&r); !r.Lower.key().less(g.last) {
+		reader.readRange(&r)
+		if !r.Lower.key().less(g.last) {
 			return false
 		}
-		if g.addGap(r.Lower.key()); g.acked.less(r.Upper.key()) {
+		g.addGap(r.Lower.key())
+		if g.acked.less(r.Upper.key()) {
 			g.acked = r.Upper.key()
 		}
 	}
@@ -106,15 +122,18 @@ func (g *gapCounter) addEach(n *node) bool {
 }
 
 // addGap counts the entries from those acknowledged up to a key.
+// Most gaps lie within one ledger, and for those it is a quicker Info.Count.
 func (g *gapCounter) addGap(upTo key) {
-	if upTo.ledger != g.acked.ledger || min(upTo.entry, g.acked.entry) < beforeFirst || upTo.entry == math.MaxInt64 {
+	isExtreme := min(upTo.entry, g.acked.entry) < beforeFirst || max(upTo.entry, g.acked.entry) == math.MaxInt64
+	if upTo.ledger != g.acked.ledger || isExtreme {
 		g.total = addCounts(g.total, g.in.Count(g.acked.position(), upTo.position()))
 		return
 	}
 	if !g.hasLength || g.ledger != upTo.ledger {
 		g.ledger, g.length, g.hasLength = upTo.ledger, g.in.lengthOf(upTo.ledger), true
 	}
-	g.total = addCounts(g.total, max(min(upTo.entry+1, g.length)-(g.acked.entry+1), 0))
+	first, end := g.acked.entry+1, min(upTo.entry+1, g.length)
+	g.total = addCounts(g.total, max(end-first, 0))
 }
 
 // Unacked yields the entries that [Cursor.Backlog] counts, in order, as for redelivery.

@@ -88,6 +88,33 @@ func (c Cursor) MarkDelete() (Position, bool) {
 	return p, c.MarkDeleteLedgerID.IsSet() && c.MarkDeleteEntryID.IsSet()
 }
 
+// Furthest returns the last position of which c has acknowledged anything, or false if it has no position at all.
+func (c Cursor) Furthest() (Position, bool) {
+	furthest := c.mark()
+	reach := func(k key) {
+		if furthest.less(k) {
+			furthest = k
+		}
+	}
+	for _, root := range []*node{c.ranges.root, c.batches.root} {
+		if root != nil {
+			reach(root.last)
+		}
+	}
+	// Items that are out of order need not end with the furthest.
+	if c.ranges.irregular {
+		for r := range c.Ranges() {
+			reach(r.Upper.key())
+		}
+	}
+	if c.batches.irregular {
+		for b := range c.Batches() {
+			reach(b.Position.key())
+		}
+	}
+	return furthest.position(), furthest != lowestKey
+}
+
 // Ranges yields the ranges in their stored order, which acknowledgements keep ascending.
 func (c Cursor) Ranges() iter.Seq[Range] {
 	return func(yield func(Range) bool) {
@@ -106,7 +133,7 @@ func (c Cursor) Batches() iter.Seq[Batch] {
 	return func(yield func(Batch) bool) {
 		space := make([]Batch, 0, leafItems)
 		for leaf := range c.batches.leavesFrom(0) {
-			for _, b := range leaf.appendBatches(space, nil) {
+			for _, b := range leaf.appendBatches(space) {
 				if !yield(b) {
 					return
 				}
@@ -144,19 +171,6 @@ func (c Cursor) WithBatches(batches iter.Seq[Batch]) Cursor {
 	return c
 }
 
-// noteStaleBatches marks the batches as irregular if one of them lies in a range.
-func (c *Cursor) noteStaleBatches() {
-	if c.ranges.root == nil || c.batches.irregular {
-		return
-	}
-	for b := range c.Batches() {
-		if c.isInRange(b.Position.key()) {
-			c.batches.irregular = true
-			return
-		}
-	}
-}
-
 // Clone returns c, as an assignment does.
 func (c Cursor) Clone() Cursor { return c }
 
@@ -170,35 +184,8 @@ func (c Cursor) Equal(other Cursor) bool {
 		c.LastActive == other.LastActive &&
 		c.IdleSince == other.IdleSince &&
 		c.unknown == other.unknown &&
-		equalItems(c.ranges, other.ranges, (*node).appendRanges, func(a, b *Range) bool { return *a == *b }) &&
-		equalItems(c.batches, other.batches, batchesOf, (*Batch).equal)
-}
-
-func batchesOf(leaf *node, dst []Batch) []Batch { return leaf.appendBatches(dst, nil) }
-
-// equalItems compares two trees, whose leaves may end at different items.
-func equalItems[T any](a, b tree, read func(*node, []T) []T, equal func(a, b *T) bool) bool {
-	if a.root == b.root || a.len() != b.len() || a.size() != b.size() {
-		return a.root == b.root
-	}
-	next, stop := iter.Pull2(b.leavesFrom(0))
-	defer stop()
-	var mine, theirs, space []T
-	for leaf := range a.leavesFrom(0) {
-		mine = read(leaf, mine[:0])
-		for i := range mine {
-			if len(theirs) == 0 {
-				other, _, _ := next()
-				space = read(other, space[:0])
-				theirs = space
-			}
-			if !equal(&mine[i], &theirs[0]) {
-				return false
-			}
-			theirs = theirs[1:]
-		}
-	}
-	return true
+		equalItems(c.ranges, other.ranges, rangesIn, func(a, b *Range) bool { return *a == *b }) &&
+		equalItems(c.batches, other.batches, batchesIn, (*Batch).equal)
 }
 
 // HasUnknownFields is [Info.HasUnknownFields] for a cursor.

@@ -3,10 +3,10 @@ package ledgerinfo
 // A leafEdit replaces a few neighbouring items of a leaf, and copies the bytes of all others. Since an
 // item is a step from the one before, the new items must end where the old ones did, or else end the leaf.
 type leafEdit struct {
-	leaf        *node // nil if the tree is empty
-	start, next leafReader
-	count       int32 // of the items from start to next
-	size        int64 // likewise
+	leaf        *node      // nil if the tree is empty
+	start, next leafReader // the items between these two have been taken, and are to be replaced
+	count       int32      // of the items that have been taken
+	size        int64      // likewise
 }
 
 func newLeafEdit(leaf *node) leafEdit {
@@ -26,11 +26,12 @@ func editRanges(leaf *node, k key) leafEdit {
 			e.start = r
 			e.start.unreadUsualRange()
 		}
-		before := r
 		if r.done() {
 			break
 		}
-		if r.readRange(&skipped); !r.last.less(k) {
+		before := r
+		r.readRange(&skipped)
+		if !r.last.less(k) {
 			break
 		}
 		e.start = before
@@ -43,7 +44,8 @@ func editRanges(leaf *node, k key) leafEdit {
 func editBatches(leaf *node, k key) leafEdit {
 	e := newLeafEdit(leaf)
 	for r := e.start; !r.done(); e.start = r {
-		if r.skipBatch(); !r.last.less(k) {
+		r.skipBatch()
+		if !r.last.less(k) {
 			break
 		}
 	}
@@ -83,7 +85,7 @@ func (e *leafEdit) putRanges(ranges []Range) siblings {
 	}
 	leaf := e.finish(&w, b)
 	if leaf != nil && leaf.count > leafItems {
-		return joinRanges(leaf, nil)
+		return joinRanges(leaf, nil) // which splits it
 	}
 	return siblings{leaf}
 }
@@ -96,7 +98,7 @@ func (e *leafEdit) putBatches(batches []Batch) siblings {
 	}
 	leaf := e.finish(&w, b)
 	if leaf != nil && leaf.count > leafItems {
-		return joinBatches(leaf, nil)
+		return joinBatches(leaf, nil) // which splits it
 	}
 	return siblings{leaf}
 }

@@ -2,7 +2,6 @@ package ledgerinfo
 
 import (
 	"encoding/binary"
-	"iter"
 
 	"github.com/ledgermeta/ledgermeta/internal/format/wire"
 )
@@ -26,13 +25,14 @@ const (
 	maxUsualStep   = 0x7f
 )
 
+// isUsualRange reports whether the first of some encoded ranges is usual.
 func isUsualRange(items string) bool { return items[0] == 0 && items[1]|items[2] <= maxUsualStep }
 
 // A leafWriter encodes the items of one leaf.
 type leafWriter struct {
 	count int32
-	size  int64
-	last  key
+	size  int64 // of the items, as protobuf
+	last  key   // where the next step starts
 }
 
 // appendStep appends the step to k. If that leads to another ledger, it sets flag in the byte at flags.
@@ -47,6 +47,7 @@ func (w *leafWriter) appendStep(b []byte, k key, flags int, flag byte) []byte {
 	return binary.AppendUvarint(b, uint64(k.entry-from.entry))
 }
 
+// appendUnknown appends an item's unknown fields, and notes that in the byte at flags.
 func appendUnknown(b []byte, flags int, all ...internedFields) []byte {
 	b[flags] |= withUnknown
 	for _, unknown := range all {
@@ -101,22 +102,25 @@ func (w *leafWriter) finish(b []byte) *node {
 // A leafReader decodes the items of one leaf. It checks nothing, since a leafWriter has made them.
 type leafReader struct {
 	items string
-	at    int
-	last  key
+	at    int // the offset of the next item
+	last  key // where the next step starts
 }
 
 func (r *leafReader) done() bool { return r.at == len(r.items) }
 
+// number reads a varint.
 func (r *leafReader) number() (n int64) {
 	for shift := 0; ; shift += 7 {
 		b := r.items[r.at]
 		r.at++
-		if n |= int64(b&0x7f) << (shift & 63); b < 0x80 {
+		n |= int64(b&0x7f) << (shift & 63) // the mask spares the compiler a check of the shift
+		if b < 0x80 {
 			return n
 		}
 	}
 }
 
+// step is the reverse of leafWriter.appendStep.
 func (r *leafReader) step(inNewLedger bool) Position {
 	if inNewLedger {
 		r.last = key{r.last.ledger + r.number(), beforeFirst}
@@ -143,7 +147,8 @@ func (r *leafReader) readRange(next *Range) {
 	flags := r.number()
 	next.Lower = r.step(flags&firstInNewLedger != 0)
 	next.Upper = r.step(flags&secondInNewLedger != 0)
-	if next.unknown = (internedFields{}); flags&withUnknown != 0 {
+	next.unknown = internedFields{}
+	if flags&withUnknown != 0 {
 		r.readUnknown(&next.unknown, &next.Lower.unknown, &next.Upper.unknown)
 	}
 }
@@ -164,8 +169,8 @@ func (r *leafReader) readBatch(next *Batch, words []int64) []int64 {
 	return words
 }
 
-// skipUsualRanges passes up to most usual ranges that end by an entry, and returns how many. It is what
-// makes a large leaf cheap to search.
+// skipUsualRanges passes the usual ranges that end at or before the entry end, but no more than most, and returns
+// how many. It is what makes a large leaf cheap to search.
 func (r *leafReader) skipUsualRanges(most int, end int64) (n int) {
 	items, entry := r.items[r.at:], r.last.entry
 	for ; n < most && len(items) >= usualRangeSize; n++ {
@@ -180,6 +185,7 @@ func (r *leafReader) skipUsualRanges(most int, end int64) (n int) {
 	return n
 }
 
+// unreadUsualRange goes back over the last range that was read, which must be usual.
 func (r *leafReader) unreadUsualRange() {
 	r.at -= usualRangeSize
 	r.last.entry -= int64(r.items[r.at+1]) + int64(r.items[r.at+2])
@@ -218,11 +224,12 @@ func (n *node) appendRanges(dst []Range) []Range {
 	return dst
 }
 
-// appendBatches appends the batches of a leaf, which may be nil. Their words are appended to words.
-func (n *node) appendBatches(dst []Batch, words []int64) []Batch {
+// appendBatches appends the batches of a leaf, which may be nil. The caller owns each DeleteSet.
+func (n *node) appendBatches(dst []Batch) []Batch {
 	if n == nil {
 		return dst
 	}
+	var words []int64 // of all the batches, which saves an allocation for each
 	for r := (leafReader{items: n.items}); !r.done(); {
 		dst = append(dst, Batch{})
 		words = r.readBatch(&dst[len(dst)-1], words)
@@ -261,103 +268,5 @@ func joinRanges(a, b *node) siblings {
 }
 
 func joinBatches(a, b *node) siblings {
-	return batchLeaves(b.appendBatches(a.appendBatches(nil, nil), nil))
-}
-
-// A treeBuilder makes a tree of the ranges, or the batches, that it is given in any order.
-type treeBuilder struct {
-	writer    leafWriter
-	buffer    []byte
-	leaves    []*node
-	end       key // of the last item
-	started   bool
-	irregular bool
-}
-
-func (b *treeBuilder) addRange(r *Range) {
-	lower, upper := r.Lower.key(), r.Upper.key()
-	if b.started && lower.less(b.end) || !lower.less(upper) || min(lower.entry, upper.entry) < beforeFirst {
-		b.irregular = true
-	}
-	b.buffer = b.writer.appendRange(b.buffer, r)
-	b.added(upper)
-}
-
-func (b *treeBuilder) addBatch(batch *Batch) {
-	if b.started && !b.end.less(batch.Position.key()) || batch.Position.EntryID < 0 || isComplete(batch.DeleteSet) {
-		b.irregular = true
-	}
-	b.buffer = b.writer.appendBatch(b.buffer, batch)
-	b.added(batch.Position.key())
-}
-
-func (b *treeBuilder) added(end key) {
-	b.end, b.started = end, true
-	if b.writer.count == leafItems {
-		b.endLeaf()
-	}
-}
-
-func (b *treeBuilder) endLeaf() {
-	if leaf := b.writer.finish(b.buffer); leaf != nil {
-		b.leaves, b.buffer = append(b.leaves, leaf), b.buffer[:0]
-	}
-}
-
-// addLeaf adds a leaf of a regular tree of ranges as it is.
-func (b *treeBuilder) addLeaf(leaf *node) {
-	b.endLeaf()
-	first := leaf.firstRange()
-	b.irregular = b.irregular || b.started && first.Lower.key().less(b.end)
-	b.leaves, b.end, b.started = append(b.leaves, leaf), leaf.last, true
-}
-
-// copyUsualRanges adds the usual ranges that r is at, as far as they end by limit. The range that r read
-// last must be the last that was added.
-func (b *treeBuilder) copyUsualRanges(r *leafReader, limit key) {
-	w := &b.writer
-	if w.count == 0 || r.last.entry < 0 { // a leaf's first range is a step from zero
-		return
-	}
-	// They stop where an entry's varint gets longer, so that all have one size as protobuf.
-	start := r.last.position()
-	size := (&Range{Lower: start, Upper: start}).usualSize()
-	end := int64(1)<<min(7*wire.SizeVarint(uint64(start.EntryID)), 62) - 1
-	if limit.less(key{start.LedgerID, end}) {
-		if end = limit.entry; limit.ledger != start.LedgerID {
-			return
-		}
-	}
-	from := r.at
-	n := r.skipUsualRanges(leafItems-int(w.count), end)
-	b.buffer = append(b.buffer, r.items[from:r.at]...)
-	w.count, w.size, w.last = w.count+int32(n), w.size+int64(n*size), r.last
-	b.added(r.last)
-}
-
-func (b *treeBuilder) tree() tree {
-	b.endLeaf()
-	return newTree(b.leaves, b.irregular)
-}
-
-// firstRange returns the first range in or below a node.
-func (n *node) firstRange() (first Range) {
-	for n.height > 0 {
-		n = n.child(0)
-	}
-	r := leafReader{items: n.items}
-	r.readRange(&first)
-	return first
-}
-
-// rangesFrom yields the ranges from an index on, a leaf at a time. The slice is valid only during each call.
-func (t tree) rangesFrom(index int) iter.Seq[[]Range] {
-	return func(yield func([]Range) bool) {
-		space := make([]Range, 0, leafItems)
-		for leaf, skip := range t.leavesFrom(index) {
-			if !yield(leaf.appendRanges(space)[skip:]) {
-				return
-			}
-		}
-	}
+	return batchLeaves(b.appendBatches(a.appendBatches(nil)))
 }

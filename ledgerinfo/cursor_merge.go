@@ -15,7 +15,8 @@ func (c Cursor) WithChanges(changes ...Cursor) Cursor {
 	var queues rangeQueues
 	var batches []Batch
 	for _, part := range append([]Cursor{c}, changes...) {
-		if q := (&rangeQueue{leaves: part.ranges.leaves(), regular: !part.ranges.irregular}); q.pop() {
+		q := &rangeQueue{leaves: part.ranges.leaves(), regular: !part.ranges.irregular}
+		if q.pop() {
 			queues = append(queues, q)
 		}
 		batches = slices.AppendSeq(batches, part.Batches())
@@ -47,15 +48,11 @@ func (h *rangeQueues) Pop() any {
 // unite returns the ranges that no other covers, and that end after mark.
 func (h *rangeQueues) unite(mark key) tree {
 	united := treeBuilder{end: mark}
-	for heap.Init(h); len(*h) > 0; {
-		q, othersStart := (*h)[0], highestKey
-		for _, other := range (*h)[1:min(3, len(*h))] { // one of these two is the second
-			if start := other.head.Lower.key(); start.less(othersStart) {
-				othersStart = start
-			}
-		}
+	heap.Init(h)
+	for len(*h) > 0 {
+		q := (*h)[0]
 		if united.end.less(q.head.Upper.key()) {
-			q.moveTo(&united, othersStart)
+			q.moveTo(&united, h.secondStart())
 		}
 		if q.pop() {
 			heap.Fix(h, 0)
@@ -64,6 +61,17 @@ func (h *rangeQueues) unite(mark key) tree {
 		}
 	}
 	return united.tree()
+}
+
+// secondStart returns the earliest start of a range in any queue but the first.
+func (h rangeQueues) secondStart() key {
+	earliest := highestKey
+	for _, q := range h[1:min(3, len(h))] { // in a heap, the second is one of the root's two children
+		if start := q.head.Lower.key(); start.less(earliest) {
+			earliest = start
+		}
+	}
+	return earliest
 }
 
 // A rangeQueue is a leafQueue that decodes a range only when it is the next, so that others can be moved as they are.

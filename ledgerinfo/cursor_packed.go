@@ -128,6 +128,7 @@ func packRun(ranges tree, first int) packedRun {
 	b := rangeBlocks.Get().(*rangeBlock)
 	defer rangeBlocks.Put(b)
 	run := packedRun{blocks: scratch.Get(2 * rangesPerRun)}
+	// The range before the run is read too, since the first step starts at its end.
 	var last Position
 	index, end := max(first-1, 0), min(first+rangesPerRun, ranges.len())
 	for some := range ranges.rangesFrom(index) {
@@ -146,7 +147,8 @@ func packRun(ranges tree, first int) packedRun {
 				}
 			}
 			last.LedgerID, last.EntryID = r.Upper.LedgerID, r.Upper.EntryID
-			if index++; index == end {
+			index++
+			if index == end {
 				return run
 			}
 		}
@@ -182,9 +184,9 @@ func parsePacked(h envelope.Header, body []byte) (Cursor, error) {
 			c.ranges.len(), len(unusual))
 	}
 	otherSize := int64(len(text)) - c.ranges.size()
-	if c.ranges = withUnusual(ranges, c.ranges, unusual); otherSize+c.ranges.size() != int64(h.Size) {
-		return Cursor{}, errs.Corruptf("packed cursor: declared size is %d bytes, but it holds %d",
-			h.Size, otherSize+c.ranges.size())
+	c.ranges = withUnusual(ranges, c.ranges, unusual)
+	if size := otherSize + c.ranges.size(); size != int64(h.Size) {
+		return Cursor{}, errs.Corruptf("packed cursor: declared size is %d bytes, but it holds %d", h.Size, size)
 	}
 	c.noteStaleBatches()
 	return c, c.checkCounts()
@@ -196,7 +198,7 @@ func withUnusual(ranges, unusual tree, indexes []int) tree {
 		return ranges
 	}
 	var all treeBuilder
-	replacements := leafQueue[Range]{leaves: unusual.leaves(), read: (*node).appendRanges}
+	replacements := rangesIn(unusual.leaves())
 	i := 0
 	for r := range (Cursor{ranges: ranges}).Ranges() {
 		if len(indexes) > 0 && indexes[0] == i {

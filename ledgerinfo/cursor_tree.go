@@ -1,7 +1,6 @@
 package ledgerinfo
 
 import (
-	"iter"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -54,6 +53,7 @@ func (k key) next() key {
 func (p *Position) key() key     { return key{p.LedgerID, p.EntryID} }
 func (k key) position() Position { return Position{LedgerID: k.ledger, EntryID: k.entry} }
 
+// A node is a leaf, which has items, or else has a branch. Only its gaps ever change.
 type node struct {
 	count  int32 // of the items in and below it
 	height int32 // 0 for a leaf
@@ -65,56 +65,6 @@ type node struct {
 	*branch // nil in a leaf
 
 	gaps atomic.Pointer[gapCount] // see Cursor.Backlog
-}
-
-// A branch is a node's children. Its versions share what they can, since copying it is most of a change's cost.
-type branch struct {
-	shared  *childArray
-	lasts   *[fanout]key // of the children
-	patches [maxPatches]*node
-	patched [maxPatches]uint8 // the index of the child that each patch replaces
-	width   int32
-}
-
-type childArray [fanout]*node
-
-// maxPatches is how many children may be replaced before all are copied.
-const maxPatches = 4
-
-func (b *branch) child(i int) *node {
-	for n, patch := range &b.patches {
-		if patch != nil && int(b.patched[n]) == i {
-			return patch
-		}
-	}
-	return b.shared[i]
-}
-
-// appendChildren appends nothing for a leaf.
-func (b *branch) appendChildren(dst []*node) []*node {
-	if b == nil {
-		return dst
-	}
-	start := len(dst)
-	dst = append(dst, b.shared[:b.width]...)
-	for n, patch := range &b.patches {
-		if patch != nil {
-			dst[start+int(b.patched[n])] = patch
-		}
-	}
-	return dst
-}
-
-func (b *branch) setChild(i int, child *node) {
-	for n, patch := range &b.patches {
-		if patch == nil || int(b.patched[n]) == i {
-			b.patches[n], b.patched[n] = child, uint8(i)
-			return
-		}
-	}
-	all := new(childArray)
-	b.appendChildren(all[:0])[i] = child
-	b.shared, b.patches = all, [maxPatches]*node{}
 }
 
 func (t tree) len() int {
@@ -135,7 +85,8 @@ func (t tree) size() int64 {
 func (n *node) childFor(k key) int {
 	low, high := 0, int(n.width)-1
 	for low < high {
-		if middle := (low + high) / 2; n.lasts[middle].less(k) {
+		middle := (low + high) / 2
+		if n.lasts[middle].less(k) {
 			low = middle + 1
 		} else {
 			high = middle
@@ -161,6 +112,16 @@ func (t tree) leafFor(k key) (leaf *node, before key) {
 // siblings are up to two neighbouring nodes. If there is one, it is the first.
 type siblings [2]*node
 
+func (s *siblings) nodes() []*node {
+	switch {
+	case s[0] == nil:
+		return nil
+	case s[1] == nil:
+		return s[:1]
+	}
+	return s[:]
+}
+
 // A joiner makes one or two leaves of the items in two.
 type joiner func(a, b *node) siblings
 
@@ -176,12 +137,13 @@ func (t tree) replace(k key, leaves siblings, join joiner) tree {
 	if leaves[1] != nil {
 		t.root = newBranch(leaves[:])
 	}
-	for t.root.height > 0 && t.root.width == 1 {
+	for t.root.height > 0 && t.root.width == 1 { // a root needs two children
 		t.root = t.root.child(0)
 	}
 	return t
 }
 
+// replace returns the nodes that take n's place: none if it is left empty, and two if it has overflowed.
 func (n *node) replace(k key, leaves siblings, join joiner) siblings {
 	if n.height == 0 {
 		return leaves
@@ -195,22 +157,12 @@ func (n *node) replace(k key, leaves siblings, join joiner) siblings {
 
 	var space [fanout + 1]*node
 	children := slices.Replace(n.appendChildren(space[:0]), i, i+1, made.nodes()...)
-	if isOne {
+	if isOne { // the child is sparse, and is joined with the next, or if it is the last, with the one before
 		i = min(i, len(children)-2)
 		joined := joinNodes(children[i], children[i+1], join)
 		children = slices.Replace(children, i, i+2, joined.nodes()...)
 	}
 	return newBranches(children)
-}
-
-func (p *siblings) nodes() []*node {
-	switch {
-	case p[0] == nil:
-		return nil
-	case p[1] == nil:
-		return p[:1]
-	}
-	return p[:]
 }
 
 func (n *node) isSparse() bool {
@@ -225,128 +177,4 @@ func joinNodes(a, b *node, join joiner) siblings {
 		return join(a, b)
 	}
 	return newBranches(b.appendChildren(a.appendChildren(nil)))
-}
-
-// nodeOf makes a node and its branch in one allocation.
-func nodeOf(b branch, height int32) *node {
-	both := &struct {
-		node
-		own branch
-	}{own: b}
-	both.branch, both.height = &both.own, height
-	return &both.node
-}
-
-// withChild is the usual case of replace. It reads no other child, since each read may miss the cache.
-func (n *node) withChild(i int, child *node) *node {
-	old, b := n.child(i), nodeOf(*n.branch, n.height)
-	b.setChild(i, child)
-	b.count, b.size, b.last = n.count-old.count+child.count, n.size-old.size+child.size, n.last
-	if child.last != old.last {
-		lasts := *n.lasts
-		lasts[i] = child.last
-		b.lasts, b.last = &lasts, lasts[b.width-1]
-	}
-	return b
-}
-
-func newBranch(nodes []*node) *node {
-	b := nodeOf(branch{shared: new(childArray), lasts: new([fanout]key), width: int32(len(nodes))}, nodes[0].height+1)
-	copy(b.shared[:], nodes)
-	for i, child := range nodes {
-		b.count, b.size, b.last = b.count+child.count, b.size+child.size, child.last
-		b.lasts[i] = child.last
-	}
-	return b
-}
-
-// newBranches puts up to twice the fanout of children in as few branches as hold them.
-func newBranches(children []*node) siblings {
-	switch half := len(children) / 2; {
-	case len(children) == 0:
-		return siblings{}
-	case len(children) > fanout:
-		return siblings{newBranch(children[:half]), newBranch(children[half:])}
-	}
-	return siblings{newBranch(children)}
-}
-
-// newTree returns the tree of some leaves.
-func newTree(level []*node, irregular bool) tree {
-	for len(level) > 1 {
-		var above []*node
-		for children := range slices.Chunk(level, fanout) {
-			above = append(above, newBranch(children))
-		}
-		level = above
-	}
-	if len(level) == 0 {
-		return tree{}
-	}
-	return tree{root: level[0], irregular: irregular}
-}
-
-// leavesFrom yields the leaves from the one that has the item at an index. With each leaf it
-// yields how many of the leaf's items come before that index.
-func (t tree) leavesFrom(index int) iter.Seq2[*node, int] {
-	return func(yield func(*node, int) bool) {
-		if t.root != nil {
-			t.root.walk(index, yield)
-		}
-	}
-}
-
-func (n *node) walk(skip int, yield func(*node, int) bool) bool {
-	if skip >= int(n.count) {
-		return true
-	}
-	if n.height == 0 {
-		return yield(n, skip)
-	}
-	for i := range int(n.width) {
-		child := n.child(i)
-		if !child.walk(skip, yield) {
-			return false
-		}
-		skip = max(skip-int(child.count), 0)
-	}
-	return true
-}
-
-// unshared returns the leaves of each of two regular trees that the other does not have.
-func unshared(a, b tree) (onlyA, onlyB []*node) {
-	// Each stack has the nodes that are yet to be compared, with the first one on top.
-	var stacks, only [2][]*node
-	for i, t := range []tree{a, b} {
-		if t.root != nil {
-			stacks[i] = []*node{t.root}
-		}
-	}
-	top := func(i int) *node { return stacks[i][len(stacks[i])-1] }
-	open := func(i int) {
-		n := top(i)
-		stacks[i] = stacks[i][:len(stacks[i])-1]
-		if n.height == 0 {
-			only[i] = append(only[i], n)
-		}
-		for _, child := range slices.Backward(n.appendChildren(nil)) {
-			stacks[i] = append(stacks[i], child)
-		}
-	}
-	for len(stacks[0]) > 0 && len(stacks[1]) > 0 {
-		switch x, y := top(0), top(1); {
-		case x == y:
-			stacks[0], stacks[1] = stacks[0][:len(stacks[0])-1], stacks[1][:len(stacks[1])-1]
-		case x.height > y.height, x.height == y.height && x.last.less(y.last):
-			open(0)
-		default:
-			open(1)
-		}
-	}
-	for i := range stacks {
-		for len(stacks[i]) > 0 {
-			open(i)
-		}
-	}
-	return only[0], only[1]
 }

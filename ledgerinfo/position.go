@@ -142,14 +142,15 @@ func (in Info) runs(after, upTo Position) iter.Seq[run] {
 // IsBeyondEnd reports whether p lies after the list's last ledger, or after a terminated topic's last entry.
 // A cursor there would take messages for acknowledged that are yet to be written.
 func (in Info) IsBeyondEnd(p Position) bool {
-	end, terminated := in.Terminated().Get()
-	if terminated { // a broker may put a cursor at the start of an empty ledger after the end
+	if end, terminated := in.Terminated().Get(); terminated {
+		// A broker may put a cursor at the start of an empty ledger after the end.
 		return p.Compare(end) > 0 && p.EntryID > beforeFirst
 	}
 	if _, last := list.List(in).Last(); last != nil {
 		return p.LedgerID > last.Values[list.ID]
 	}
-	return p.Compare(Position{LedgerID: 0, EntryID: beforeFirst}) > 0 // nothing can come before that
+	// An empty list's first ledger may get any ID, so only a position before all entries is safe.
+	return p.Compare(Position{LedgerID: 0, EntryID: beforeFirst}) > 0
 }
 
 // CheckPosition returns [ErrInvalidPosition] if the list shows that a position cannot exist. The list
