@@ -1,15 +1,21 @@
 package store_test
 
 import (
+	"errors"
 	"iter"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/ledgermeta/ledgermeta/internal/format/manifest"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
+	"github.com/ledgermeta/ledgermeta/internal/storage/segment"
+	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/store"
+	"github.com/ledgermeta/ledgermeta/store/bolt"
 )
 
 func TestAFewLargeBatchesAreSegmentedToo(t *testing.T) {
@@ -89,4 +95,38 @@ func TestAHeadMustDeclareWhatItsSegmentsHold(t *testing.T) {
 			r.fails(err, store.ErrCorrupt)
 		})
 	}
+}
+
+// FuzzCursorHead gives each head a valid checksum, and any choice of a real cursor's segments.
+func FuzzCursorHead(f *testing.F) {
+	path := filepath.Join(f.TempDir(), "store.db")
+	must(0, os.WriteFile(path, fixture.Read(f, "frozen/segmented-cursor.db"), 0o600))
+	file := must(bolt.Open(path, bolt.Options{}))
+	defer file.Close()
+	segments := segment.Store{Driver: backend.DriverOf(file)}
+	stored := must(segments.Driver.Get(f.Context(), ordersSub.Path()))
+	sound := must(manifest.Parse(stored.Data))
+	f.Add([]byte{0, 1, 2, 3}, sound.Rest, uint32(sound.Header.Size))
+	f.Add([]byte{3, 3, 0}, sound.Rest, uint32(sound.Header.Size))
+
+	f.Fuzz(func(t *testing.T, chosen, rest []byte, size uint32) {
+		m := manifest.Manifest{Header: sound.Header, Dir: sound.Dir, Rest: rest}
+		m.Header.Size = int(size % (1 << 20))
+		for _, i := range chosen {
+			m.Segments = append(m.Segments, sound.Segments[int(i)%len(sound.Segments)])
+		}
+		head := stored
+		head.Data = m.Record()
+		c, err := segments.NewReader().ReadCursor(t.Context(), ordersSub.Path(), head)
+		switch {
+		case err == nil && len(must(ledgerinfo.EncodeCursor(nil, c.Value, fixture.Plain))) != m.Header.Size:
+			t.Error("the cursor does not have the declared size")
+		case err != nil && !isOneOf(err, store.ErrCorrupt, store.ErrTooLarge, store.ErrNewerFormat):
+			t.Errorf("untyped error: %v", err)
+		}
+	})
+}
+
+func isOneOf(err error, kinds ...error) bool {
+	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }

@@ -2,10 +2,7 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"iter"
-	"sort"
 	"time"
 
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
@@ -45,7 +42,8 @@ func (o *Owner) putCursor(ctx context.Context, name Name, c ledgerinfo.Cursor) e
 	if w.creates {
 		op.event.Op = "create"
 	}
-	if kept, all := itemsOf(w.written.value), itemsOf(c); err == nil && kept < all {
+	kept, all := itemsOf(w.written.value), itemsOf(*w.value)
+	if err == nil && kept < all {
 		err = fmt.Errorf("%w: it has its position, and the first %d of %d ranges and batches; %s",
 			ErrPartlyStored, kept, all, o.s.advice(ctx, KindCursor, w.encoded))
 	}
@@ -213,50 +211,14 @@ func (t cursorTarget) checkPositions(c ledgerinfo.Cursor) error {
 	end, _ := c.Furthest()
 	for _, p := range []ledgerinfo.Position{mark, end} {
 		isStored := !t.Creates() && (p.Compare(storedMark) == 0 || p.Compare(storedEnd) == 0)
-		if err := t.ledgers.CheckPosition(p); err != nil && (!isStored || t.ledgers.IsBeyondEnd(p)) {
+		if isStored && !t.ledgers.IsBeyondEnd(p) {
+			continue
+		}
+		if err := t.ledgers.CheckPosition(p); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// encodeWhatFits encodes the cursor, or else as much of it as can be stored, and returns that.
-func (w *cursorWrite) encodeWhatFits(t cursorTarget) (c ledgerinfo.Cursor, err error) {
-	s := w.o.s
-	fits := func(node []byte) bool { return commit.Fits(s.driver, t.Put(node)) == nil }
-	for c = *w.value; ; {
-		w.encoded, err = cursorRules{s}.encodeChange(c, t.stored.split)
-		data := w.encoded.data
-		share := 0.9 // of a cursor that is above a limit of the codec
-		switch {
-		case itemsOf(c) == 0, err != nil && !errors.Is(err, ErrTooLarge):
-			return c, err
-		case err == nil && (len(data) <= surelyFits || fits(data)):
-			return c, nil
-		case err == nil:
-			// Items compress unevenly, so this aims a little short, and may take another turn.
-			room := sort.Search(len(data), func(n int) bool { return !fits(data[:n]) })
-			share = 0.99 * float64(room) / float64(len(data))
-		}
-		c = c.WithRanges(firstOf(c.Ranges(), int(share*float64(c.RangeCount())))).
-			WithBatches(firstOf(c.Batches(), int(share*float64(c.BatchCount()))))
-	}
-}
-
-// surelyFits spares the usual write a check of its size.
-const surelyFits = 1 << 10
-
-func itemsOf(c ledgerinfo.Cursor) int { return c.RangeCount() + c.BatchCount() }
-
-func firstOf[T any](all iter.Seq[T], n int) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		left := n
-		for item := range all {
-			if left--; left < 0 || !yield(item) {
-				return
-			}
-		}
-	}
 }
 
 // recordOutcome tells the Owner what became of the write.

@@ -24,7 +24,7 @@ type Reader struct {
 	segments map[manifest.SegmentID]segment
 }
 
-// A segment holds a segment's node that has been fetched and verified.
+// A segment is what a segment's node holds, once it has been fetched and verified.
 type segment struct {
 	chunk *list.Chunk       // of a ledger list
 	part  ledgerinfo.Cursor // of a cursor
@@ -67,7 +67,8 @@ type List struct {
 func (r *Reader) Read(ctx context.Context, path string, head backend.Node) (l List, err error) {
 	l.Record, err = r.read(ctx, path, head, func(rec *Record) (err error) {
 		l.Info, err = ledgerinfo.Decode(rec.Head.Data, r.store.Codec)
-		if err = r.openManifest(rec, err); rec.Segmented() {
+		err = r.openManifest(rec, err)
+		if rec.Segmented() {
 			l.Info, err = r.joinList(ctx, rec)
 		}
 		return err
