@@ -1,6 +1,7 @@
 package ledgerinfo_test
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -58,10 +59,14 @@ func TestBacklogFollowsATerminationThatClosesTheLastLedger(t *testing.T) {
 	}
 }
 
-func TestARangeKeepsItsUnknownFieldsAsItGrows(t *testing.T) {
-	// A range from 1:2 to 1:3, with the unknown field 9.
+// unusualRange returns a range from 1:2 to 1:3, with the unknown field 9.
+func unusualRange() ledgerinfo.Range {
 	const record = "\x08\x01\x22\x0e\x0a\x04\x08\x01\x10\x02\x12\x04\x08\x01\x10\x03\x48\x07"
-	unusual := slices.Collect(must(ledgerinfo.DecodeCursor([]byte(record), nil)).Ranges())[0]
+	return slices.Collect(must(ledgerinfo.DecodeCursor([]byte(record), nil)).Ranges())[0]
+}
+
+func TestARangeKeepsItsUnknownFieldsAsItGrows(t *testing.T) {
+	unusual := unusualRange()
 	var ranges []ledgerinfo.Range
 	for i := range int64(300) { // some of them end a leaf
 		unusual.Lower.EntryID, unusual.Upper.EntryID = 4*i+1, 4*i+2
@@ -99,6 +104,64 @@ func TestFurthestOfRangesAndBatchesInAnyOrder(t *testing.T) {
 		if got, _ := c.Furthest(); got != at(9, 1) {
 			t.Errorf("got %v in %s", got, must(c.MarshalJSON()))
 		}
+	}
+}
+
+func TestAnAcknowledgementCanBeRepeatedUnlessItIsBeyondTheEnd(t *testing.T) {
+	info := ledgerinfo.Info{}.Put(closedLedger(1, 5), ledgerinfo.Ledger{ID: 3})
+	c := markedAt(at(9, 0))
+	if err := c.Ack(info, at(2, 0)); err != nil {
+		t.Errorf("in a ledger that has been removed: %v", err)
+	}
+	if err := c.Ack(info, at(8, 0)); !errors.Is(err, ledgerinfo.ErrInvalidPosition) {
+		t.Errorf("beyond the end: %v", err)
+	}
+}
+
+func TestACursorMayStandBeforeALedgerAfterATermination(t *testing.T) {
+	info := ledgerinfo.Info{}.Put(closedLedger(1, 5)).WithTerminated(optional.Of(at(1, 4)))
+	if err := info.CheckPosition(at(2, -1)); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestBacklogOfRangesThatThePositionHasOvertaken(t *testing.T) {
+	c := markedAt(at(1, 5), span(at(1, 0), at(1, 1)), span(at(1, 3), at(1, 4)), span(at(1, 7), at(1, 8)))
+	if got := c.Backlog(ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: 1}), at(1, 9)); got != 3 {
+		t.Errorf("the backlog is %d, want 3", got)
+	}
+}
+
+func TestIsIndexAckedReadsEveryBatchOfAnEntry(t *testing.T) {
+	c := markedAt(at(1, 0)).WithBatches(slices.Values([]ledgerinfo.Batch{
+		{Position: at(1, 5), DeleteSet: []int64{0b110}},
+		{Position: at(1, 5), DeleteSet: []int64{0b101}},
+	}))
+	for index, want := range []bool{true, true, false} {
+		if c.IsIndexAcked(at(1, 5), index) != want {
+			t.Errorf("message %d is not %v", index, want)
+		}
+	}
+}
+
+func TestWhatAMergeWouldNotKeepIsNoChange(t *testing.T) {
+	plain := markedAt(at(1, 0), span(at(1, 2), at(1, 3)))
+	passed := []ledgerinfo.Batch{{Position: at(1, 0), DeleteSet: []int64{1}}}
+	for what, c := range map[string]ledgerinfo.Cursor{
+		"a range's unknown field":     markedAt(at(1, 0), unusualRange()),
+		"a batch behind the position": plain.WithBatches(slices.Values(passed)),
+	} {
+		if _, grown := c.ChangesSince(plain); grown {
+			t.Errorf("%s is taken for a change", what)
+		}
+	}
+}
+
+func TestAMergeSizesTheRangesAfterALedgersStart(t *testing.T) {
+	ranges := []ledgerinfo.Range{span(at(1, 5), at(2, -1)), span(at(2, 0), at(2, 1)), span(at(2, 8), at(2, 9))}
+	merged := markedAt(at(1, 0), ranges...).WithChanges(markedAt(at(1, 0), span(at(2, 4), at(2, 5))))
+	if size := len(plainCursor(merged)); merged.Size() != int64(size) {
+		t.Errorf("the size is given as %d bytes, and is %d", merged.Size(), size)
 	}
 }
 

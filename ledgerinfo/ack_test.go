@@ -243,6 +243,7 @@ func TestImpossiblePositionsAreRefused(t *testing.T) {
 		{open, at(5, 3), "beyond the 3 entries"},
 		{open, at(6, 0), "a ledger that the topic does not have"},
 		{terminated, at(8, 4), "beyond the topic's end"},
+		{terminated, at(9, 0), "beyond the topic's end"},
 		{ledgerinfo.Info{}, at(1, 0), "beyond the topic's end"},
 	} {
 		before := markedAt(at(-1, -1))
@@ -339,6 +340,53 @@ func TestLargeCursorsAndTheirCopiesMatchPlainSets(t *testing.T) {
 			}
 			checks.Wait()
 		})
+	}
+}
+
+// Filling every gap takes the trees from three levels down to none, through joins at each.
+func TestDeepTreesShrink(t *testing.T) {
+	const gaps = 2*32*128 + 40 // so that the last branch has one leaf
+	info := ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: 1})
+	// Each even entry is a range, and each odd one has a message left. Entry 0 holds the position back.
+	cursorWith := func(filled []bool) ledgerinfo.Cursor {
+		var ranges []ledgerinfo.Range
+		var batches []ledgerinfo.Batch
+		for i := range int64(gaps) {
+			if i == 0 || !filled[i] {
+				batches = append(batches, ledgerinfo.Batch{Position: at(1, 2*i+1), DeleteSet: []int64{1}})
+				ranges = append(ranges, span(at(1, 2*i+1), at(1, 2*i+1)))
+			}
+			ranges[len(ranges)-1].Upper = at(1, 2*i+2)
+		}
+		return markedAt(at(1, -1), ranges...).WithBatches(slices.Values(batches))
+	}
+	filled := make([]bool, gaps)
+	c := cursorWith(filled)
+	order := rand.New(rand.NewPCG(1, 1)).Perm(gaps - 1)
+	slices.SortStableFunc(order, func(a, b int) int { return b/3000 - a/3000 }) // the last branch goes first
+	for n, i := range order {
+		filled[i+1] = true
+		check(c.AckIndex(info, at(1, int64(2*i+3)), 0, 2))
+		if n%500 == 0 && !c.Equal(cursorWith(filled)) {
+			t.Fatalf("it differs after %d acknowledgements", n+1)
+		}
+	}
+	if !c.Equal(cursorWith(filled)) {
+		t.Errorf("%d ranges and %d batches are left", c.RangeCount(), c.BatchCount())
+	}
+}
+
+func TestTheOnlyLeafOfABranchShrinks(t *testing.T) {
+	const count = 32*128 + 5
+	var ranges []ledgerinfo.Range
+	for i := range int64(count) {
+		ranges = append(ranges, span(at(1, 2*i), at(1, 2*i+1)))
+	}
+	c := markedAt(at(1, -1), ranges...)
+	check(c.Ack(ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: 1}), ranges[count-1].Lower))
+	ranges[count-2].Upper = ranges[count-1].Upper
+	if !c.Equal(markedAt(at(1, -1), ranges[:count-1]...)) {
+		t.Error("the last two ranges were not joined")
 	}
 }
 

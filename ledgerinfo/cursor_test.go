@@ -97,12 +97,10 @@ func TestRangesInAnyOrderSurvive(t *testing.T) {
 }
 
 func TestUnusualRangesKeepTheirPlacesInALongPackedCursor(t *testing.T) {
-	// A range from 1:2 to 1:3, with the unknown field 9.
-	const record = "\x08\x01\x22\x0e\x0a\x04\x08\x01\x10\x02\x12\x04\x08\x01\x10\x03\x48\x07"
 	c := fixture.NewTopic(1).Cursor(30_000)
 	ranges := slices.Collect(c.Ranges())
 	for _, i := range []int{0, 8191, 8192, 20_000, 29_999} {
-		ranges[i] = slices.Collect(must(ledgerinfo.DecodeCursor([]byte(record), nil)).Ranges())[0]
+		ranges[i] = unusualRange()
 	}
 	encodeChecked(t, c.WithRanges(slices.Values(ranges)), fixture.Native)
 }

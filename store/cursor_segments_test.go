@@ -86,15 +86,53 @@ func TestAHeadMustDeclareWhatItsSegmentsHold(t *testing.T) {
 			cursors := r.store(native).Cursors()
 			next, stop := iter.Pull2(cursors.Watch(r.ctx, ordersSub)) // it keeps the segments that it has read
 			defer stop()
-			next()
+			_, err, _ := next()
+			r.ok(err)
 			m := must(manifest.Parse(r.data(ordersSub.Path())))
 			spoil(m)
 			r.plant(ordersSub.Path(), m.Record())
 			r.fails(getErr(cursors.Get(r.ctx, ordersSub)), store.ErrCorrupt)
-			_, err, _ := next()
+			_, err, _ = next()
 			r.fails(err, store.ErrCorrupt)
 		})
 	}
+}
+
+func TestACursorsSegmentIsHeldToItsSum(t *testing.T) {
+	t.Parallel()
+	r := boltRig(t, 0)
+	r.largeCursor(orders)
+	segments := r.below(segmentsRoot)[1:]
+	first, second := r.data(segments[0]), r.data(segments[1])
+	r.plant(segments[0], second)
+	r.plant(segments[1], first)
+	r.fails(getErr(r.store(native).Cursors().Get(r.ctx, ordersSub)), store.ErrCorrupt, "not the segment")
+}
+
+func TestACursorsSegmentsDoNotPileUp(t *testing.T) {
+	t.Parallel()
+	// The cursor is so large that its changes never become a twelfth of it.
+	const ranges, apart = 600_000, 1 << 40
+	c := cursorAt(1).WithRanges(func(yield func(ledgerinfo.Range) bool) {
+		for i := range int64(ranges) {
+			if !yield(ledgerinfo.Range{Lower: at(1, i*apart+1), Upper: at(1, i*apart+2)}) {
+				return
+			}
+		}
+	})
+	r, rng := boltRig(t, 0), rand.New(rand.NewPCG(1, 1))
+	must(r.store(native).Ledgers().Create(r.ctx, orders, ledgers(1)))
+	o := must(r.store(native).Acquire(r.ctx, orders))
+	r.ok(o.PutCursor(r.ctx, "sub", c))
+	base, most := r.segmentsOf(ordersSub), 0
+	for range 135 {
+		for range 200 {
+			r.ok(c.Ack(o.Ledgers(), at(1, rng.Int64N(ranges*apart))))
+		}
+		r.ok(o.PutCursor(r.ctx, "sub", c))
+		most = max(most, r.segmentsOf(ordersSub))
+	}
+	r.check(most == base+128, "a base of %d segments came to have %d more", base, most-base)
 }
 
 // FuzzCursorHead gives each head a valid checksum, and any choice of a real cursor's segments.

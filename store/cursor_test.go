@@ -371,6 +371,20 @@ func TestPutCursorRefusesImpossiblePositions(t *testing.T) {
 	r.ok(o.PutCursor(r.ctx, "sub", cursorAt(2)))
 	r.ok(o.Update(r.ctx, func(info ledgerinfo.Info) (ledgerinfo.Info, error) { return info.Remove(2), nil }))
 	r.ok(o.PutCursor(r.ctx, "sub", cursorAt(2)))
+
+	// But not one that the list has come to end before.
+	r.ok(o.Update(r.ctx, func(info ledgerinfo.Info) (ledgerinfo.Info, error) { return info.Remove(5), nil }))
+	r.fails(o.PutCursor(r.ctx, "sub", cursorAt(2)), ledgerinfo.ErrInvalidPosition)
+}
+
+// A snapshot's stored position is not its live one, so it proves nothing.
+func TestAcquireLeavesASnapshotCursorBeyondTheEnd(t *testing.T) {
+	t.Parallel()
+	r := boltRig(t, 0)
+	snapshot := cursorAt(99)
+	snapshot.CursorsLedgerID = optional.Of[int64](50)
+	must(r.trimmable(orders).Cursors().Create(r.ctx, orders.Cursor("other"), snapshot))
+	r.check(r.acquire(orders).Cursors()["other"].Equal(snapshot), "it has been moved")
 }
 
 func TestAStoredPositionThatIsImpossibleFreesNoLedger(t *testing.T) {
@@ -412,6 +426,12 @@ func TestALedgerThatIsConsumedToItsEndIsTrimmed(t *testing.T) {
 		got := len(must(o.Trim(r.ctx, opts)).Plan.Drop)
 		r.check(got == want, "at %v, %d ledgers would go, want %d", p, got, want)
 	}
+
+	// A ledger that has bytes is not empty, whatever its count says.
+	empty.Size = optional.Of[int64](100)
+	r.ok(o.Update(r.ctx, func(info ledgerinfo.Info) (ledgerinfo.Info, error) { return info.Put(empty), nil }))
+	r.ok(o.PutCursor(r.ctx, "sub", markedAt(at(2, 9))))
+	r.check(len(must(o.Trim(r.ctx, opts)).Plan.Drop) == 2, "a ledger with bytes would go")
 }
 
 func TestPutCursorStoresTidyBatchesAndThePresentTime(t *testing.T) {
