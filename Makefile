@@ -2,7 +2,8 @@ VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev
 FUZZTIME ?= 2m
 COUNT    ?= 3
 
-PULSAR_VERSIONS ?= 4.2.4 5.0.1
+PULSAR_VERSIONS   ?= 4.2.4 5.0.1
+ZOOKEEPER_VERSION ?= 3.9.6
 
 BIN     := $(CURDIR)/bin
 MODULE  := github.com/ledgermeta/ledgermeta
@@ -10,6 +11,8 @@ LINTER  := $(BIN)/golangci-lint-v2.15.0
 PULSAR  := internal/testing/pulsar
 REQUIRE := LEDGERMETA_REQUIRE_ZOOKEEPER=1 LEDGERMETA_REQUIRE_JAVA=1
 BENCH   := go test ./bench -run '^$$' -bench . -benchmem -benchtime 250ms -timeout 1h
+
+export ZOOKEEPER_HOME ?= $(BIN)/zookeeper-$(ZOOKEEPER_VERSION)
 
 .PHONY: build run test test-pulsar lint portable fuzz soak bench chart generate dist deps
 
@@ -74,6 +77,7 @@ dist: ## archives for Linux and macOS, and of the source, in dist/
 
 deps:
 	@scripts/install-test-deps
+	@scripts/install-zookeeper $(ZOOKEEPER_HOME) $(ZOOKEEPER_VERSION)
 
 $(LINTER):
 	GOTOOLCHAIN=auto GOBIN=$(BIN) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -153,7 +153,7 @@ func (d *destruction) findLoneList(ctx context.Context) error {
 // written a list since that was marked.
 func (d *destruction) finish(ctx context.Context) commit.Verdict {
 	// Every owner is fenced before any data goes.
-	marked := make([]target, len(d.lists))
+	marked := make([]markedList, len(d.lists))
 	err := parallel.Do(len(marked), inFlight, func(i int) (err error) {
 		marked[i], err = d.markList(ctx, d.lists[i])
 		return err
@@ -161,8 +161,8 @@ func (d *destruction) finish(ctx context.Context) commit.Verdict {
 	if err != nil {
 		return commit.Fail(err)
 	}
-	for _, list := range marked {
-		if verdict := d.deleteData(ctx, list); verdict.Err != nil {
+	for i := range marked {
+		if verdict := d.deleteData(ctx, &marked[i]); verdict.Err != nil {
 			return verdict
 		}
 	}
@@ -177,7 +177,7 @@ func (d *destruction) finish(ctx context.Context) commit.Verdict {
 	if d.loneCreated == 0 {
 		return commit.Verdict{} // there was only pending data
 	}
-	return d.s.deleteWithCursors(ctx, marked[0]).StaleIfChanged()
+	return d.s.deleteWithCursors(ctx, marked[0].target).StaleIfChanged()
 }
 
 var errDestroyedAlready = fmt.Errorf("%w: someone else has finished destroying it", errGone)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ledgermeta/ledgermeta/internal/cluster"
+	"github.com/ledgermeta/ledgermeta/internal/errs"
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
@@ -83,8 +84,14 @@ func (d *destruction) checkList(ctx context.Context, name Name) error {
 	return err
 }
 
+// A markedList is a list that has the mark.
+type markedList struct {
+	target
+	left ledgerinfo.Info // the ledgers that it still has, if a quota had no room for them as pending
+}
+
 // markList marks a list and empties it, and returns it as it is then stored. A missing list stays missing.
-func (d *destruction) markList(ctx context.Context, name Name) (marked target, _ error) {
+func (d *destruction) markList(ctx context.Context, name Name) (marked markedList, _ error) {
 	overtaken := false
 	verdict := commit.RetryWithoutLimit(ctx, func() (verdict commit.Verdict) {
 		marked, verdict = d.tryToMark(ctx, name, overtaken)
@@ -95,12 +102,12 @@ func (d *destruction) markList(ctx context.Context, name Name) (marked target, _
 }
 
 // tryToMark is one attempt of markList.
-func (d *destruction) tryToMark(ctx context.Context, name Name, overtaken bool) (target, commit.Verdict) {
+func (d *destruction) tryToMark(ctx context.Context, name Name, overtaken bool) (markedList, commit.Verdict) {
 	list, err := d.readList(ctx, name)
 	if err == nil {
 		err = d.checkIsSameTopic(ctx, list.node.Stamp)
 	}
-	t := list.target(KindLedgers, name)
+	t := markedList{target: list.target(KindLedgers, name)}
 	nothingToMark := !list.node.Exists() || isMarked(list.value) && list.value.Len() == 0
 	if err != nil || nothingToMark {
 		return t, commit.Fail(err)
@@ -115,19 +122,20 @@ func (d *destruction) tryToMark(ctx context.Context, name Name, overtaken bool) 
 	}
 
 	// A busy owner would always overtake a mark that takes several requests. This fences it, as Acquire does.
-	if overtaken && d.s.checkFits(t, list.node.Data) == nil {
+	if overtaken && d.s.checkFits(t.target, list.node.Data) == nil {
 		verdict := commit.Apply(ctx, d.s.driver, t.Put(list.node.Data))
 		if verdict.Err != nil {
 			return t, verdict
 		}
 		t.Stamp = verdict.Stamp
 	}
-	return d.writeMark(ctx, t, list)
+	verdict := d.writeMark(ctx, &t, list)
+	return t, verdict
 }
 
 // writeMark replaces a list with an empty one that has the mark. The same commit makes the list's ledgers
 // pending. So a list of any size can be marked, and no reader finds a ledger whose data is gone.
-func (d *destruction) writeMark(ctx context.Context, t target, list doomedList) (target, commit.Verdict) {
+func (d *destruction) writeMark(ctx context.Context, t *markedList, list doomedList) commit.Verdict {
 	var (
 		dropped    []ledgerinfo.Ledger
 		properties ledgerinfo.Properties
@@ -141,22 +149,35 @@ func (d *destruction) writeMark(ctx context.Context, t target, list doomedList) 
 	}
 	mark := ledgerinfo.Info{}.WithProperties(properties.With(destroyingKey, ""))
 
+	verdict := d.store(ctx, t, mark, dropped)
+	if errors.Is(verdict.Err, errs.Quota) && len(dropped) > 0 {
+		// An operator must be able to delete their way out of a quota, so the list keeps its ledgers for now.
+		t.left = list.value
+		verdict = d.store(ctx, t, list.value.WithProperties(mark.Properties()), nil)
+	}
+	return verdict
+}
+
+// store replaces a list with one that has the mark, and brings t up to date.
+func (d *destruction) store(
+	ctx context.Context, t *markedList, marked ledgerinfo.Info, dropped []ledgerinfo.Ledger,
+) commit.Verdict {
 	var written record[ledgerinfo.Info]
-	write := func(t target, mark ledgerinfo.Info) (verdict commit.Verdict) {
-		written, verdict = ledgerRules{d.s}.write(ctx, t, mark)
+	write := func(t target, marked ledgerinfo.Info) (verdict commit.Verdict) {
+		written, verdict = ledgerRules{d.s}.write(ctx, t, marked)
 		return verdict
 	}
-	_, verdict := d.s.writeDropping(ctx, t, mark, dropped, write)
+	_, verdict := d.s.writeDropping(ctx, t.target, marked, dropped, write)
 	if verdict.Outcome == commit.Done {
 		t.Stamp, t.Segmented = verdict.Stamp, written.version.segmented
 		d.marked.Store(true)
 	}
-	return t, verdict
+	return verdict
 }
 
 // deleteData hands a marked list's data to the Deleter, and then removes the list's pending entries and
 // unused segments.
-func (d *destruction) deleteData(ctx context.Context, list target) commit.Verdict {
+func (d *destruction) deleteData(ctx context.Context, list *markedList) commit.Verdict {
 	data, err := d.readData(ctx, list.name)
 	if err != nil {
 		return commit.Fail(err)
@@ -170,16 +191,21 @@ func (d *destruction) deleteData(ctx context.Context, list target) commit.Verdic
 		return commit.Verdict{Outcome: commit.Stale, Err: ErrConflict}
 	}
 
-	if len(data.refs) > 0 {
-		if err := d.del(d.callersContext, list.name, data.refs); err != nil {
+	if refs := append(unneededRefs(slices.Collect(list.left.All()), ledgerinfo.Info{}), data.refs...); len(refs) > 0 {
+		if err := d.del(d.callersContext, list.name, refs); err != nil {
 			return commit.Verdict{Outcome: commit.Failed, Err: err}
+		}
+	}
+	if list.left.Len() > 0 {
+		if verdict := d.writeMark(ctx, list, doomedList{}); verdict.Err != nil {
+			return verdict.StaleIfChanged()
 		}
 	}
 	if verdict := d.s.deleteNodes(ctx, nil, data.pendingNodes); verdict.Err != nil {
 		return verdict
 	}
 	err = parallel.Do(len(data.cursors), inFlight, func(i int) error {
-		return d.clearSegments(ctx, list, data.cursors[i])
+		return d.clearSegments(ctx, list.target, data.cursors[i])
 	})
 	if err != nil {
 		return commit.Fail(err)

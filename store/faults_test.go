@@ -20,7 +20,8 @@ import (
 // faulty is a store behind a proxy. Its rig reaches the same tree directly.
 type faulty struct {
 	*rig
-	proxy *zktest.Proxy
+	proxy  *zktest.Proxy
+	chroot string
 
 	victim        *store.Store
 	victimBackend store.Backend
@@ -30,7 +31,7 @@ func newFaulty(t *testing.T) *faulty {
 	server, opts := zktest.Shared(t), zk.Options{MaxRequestSize: tightLimit}
 	chroot, proxy := server.Chroot(t), zktest.NewProxy(t, server.Addr)
 	victim := zkRig(t, proxy.URL(chroot), opts)
-	return &faulty{zkRig(t, "zk://"+server.Addr+chroot, opts), proxy, victim.store(native), victim.backend}
+	return &faulty{zkRig(t, "zk://"+server.Addr+chroot, opts), proxy, chroot, victim.store(native), victim.backend}
 }
 
 // strike runs write with a fault on its nth commit, and reports whether it made

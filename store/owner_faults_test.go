@@ -2,13 +2,18 @@ package store_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 
+	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
+	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
 	"github.com/ledgermeta/ledgermeta/internal/testing/zktest"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/store"
+	"github.com/ledgermeta/ledgermeta/store/zk"
+	"github.com/ledgermeta/ledgermeta/stream"
 )
 
 // abandon starts a write, and gives up on it once a fault has struck its commit.
@@ -140,30 +145,143 @@ func TestLedgerThatIsPutBackIsNotHandedOut(t *testing.T) {
 	f.holds(orders, ledgers(3, 4, 5))
 }
 
-func TestOwnerWhoseWriteLandsOnANewListIsFenced(t *testing.T) {
-	t.Parallel()
-	f := newFaulty(t)
-	old, s := f.ownedTopic(orders), f.store(native)
-	trap, result := f.proxy.Trap(zktest.HoldRequest, zktest.Commit()), make(chan error)
-	go func() { result <- old.Update(f.ctx, roll) }()
-	trap.Wait(t)
-	f.ok(s.Destroy(f.ctx, orders, keepData))
-	must(s.Ledgers().Create(f.ctx, orders, ledgers(9)))
-	f.acquire(orders)
-	trap.Release()
-	f.ok(<-result) // ZooKeeper checks only the count of changes
-	f.staysFenced(old)
+// recreate deletes a topic as another program would, and brings it to the same version again.
+func (f *faulty) recreate(n store.Name) {
+	bare := zktest.Shared(f.T).Conn(f.T)
+	for _, path := range []string{n.Cursor("sub").Path(), n.Path()} {
+		f.ok(bare.Delete(f.chroot+path, -1))
+	}
+	must(f.store(native).Ledgers().Create(f.ctx, n, ledgers(9)))
+	f.acquire(n)
 }
 
-func TestOwnerWhoseAbandonedWriteLandsOnANewListIsFenced(t *testing.T) {
+func TestOwnerWhoseWriteLandsOnAnotherProgramsNewListIsFenced(t *testing.T) {
+	t.Parallel()
+	for what, losesReply := range map[string]bool{"answered": false, "unanswered": true} {
+		t.Run(what, func(t *testing.T) {
+			f := newFaulty(t)
+			old := f.ownedTopic(orders)
+			write := func(ctx context.Context) error { return old.Update(ctx, roll) }
+			trap, result := f.proxy.Trap(zktest.HoldRequest, zktest.Commit()), make(chan error)
+			settle := f.proxy.Trap(zktest.HoldRequest, zktest.Settle())
+			go func() { result <- write(f.ctx) }()
+			trap.Wait(t)
+			f.recreate(orders)
+			if losesReply {
+				f.proxy.Cut()
+				settle.Wait(t)
+			}
+			trap.Release()
+			settle.Release()
+			f.ok(<-result) // ZooKeeper checks only the count of changes
+			f.staysFenced(old)
+			must(f.victim.Ledgers().Create(f.ctx, name("acme/eu/other"), ledgers(1))) // it was no restore
+		})
+	}
+}
+
+func TestNoDelayedWriteLandsOnATopicThatWeHaveCreatedAgain(t *testing.T) {
+	t.Parallel()
+	sub := orders.Cursor("sub")
+	for what, prepare := range map[string]func(f *faulty, o *store.Owner) (write func() error){
+		"a rollover": func(f *faulty, o *store.Owner) func() error {
+			return func() error { return o.Update(f.ctx, roll) }
+		},
+		"a new cursor": func(f *faulty, o *store.Owner) func() error {
+			return func() error { return o.PutCursor(f.ctx, "new", cursorAt(5)) }
+		},
+		"a table's list": func(f *faulty, _ *store.Owner) func() error {
+			v := versionOf(f.victim.Ledgers().Get(f.ctx, orders))
+			return func() error { return errOf(f.victim.Ledgers().Update(f.ctx, orders, ledgers(7), v)) }
+		},
+		"a table's cursor": func(f *faulty, _ *store.Owner) func() error {
+			v := versionOf(f.victim.Cursors().Get(f.ctx, sub))
+			return func() error { return f.victim.Cursors().Delete(f.ctx, sub, v) }
+		},
+		"a stream": func(f *faulty, _ *store.Owner) func() error {
+			v := versionOf(f.victim.Streams().Get(f.ctx, orders))
+			return func() error { return errOf(f.victim.Streams().Update(f.ctx, orders, stream.Stream{}, v)) }
+		},
+	} {
+		t.Run(what, func(t *testing.T) {
+			f := newFaulty(t)
+			write := prepare(f, f.ownedTopic(orders))
+			trap, result := f.proxy.Trap(zktest.HoldRequest, zktest.Commit()), make(chan error)
+			go func() { result <- write() }()
+			trap.Wait(t)
+			f.ok(f.store(native).Destroy(f.ctx, orders, keepData))
+			f.trimmable(orders)
+			f.acquire(orders)
+			before := f.contents()
+			trap.Release()
+			f.fails(<-result, store.ErrConflict)
+			f.check(f.contents() == before, "the write has landed")
+		})
+	}
+}
+
+func TestWritesAfterARestoreSaySo(t *testing.T) {
+	t.Parallel()
+	server := zktest.NewServer(t, zktest.Options{})
+	r := zkRig(t, server.URL(t), zk.Options{})
+	r.trimmable(orders)
+	s, large, info := r.store(native), name("acme/eu/large"), fixture.NewTopic(1).Tiered(4000)
+	v := must(s.Ledgers().Create(r.ctx, large, info))
+	restore := server.Backup(t)
+	o := r.acquire(orders)
+	v = must(s.Ledgers().Update(r.ctx, large, info.TrimBefore(5), v))
+	for range 50 {
+		r.ok(o.PutCursor(r.ctx, "sub", cursorAt(5)))
+	}
+	restore()
+	r.fails(errOf(s.Ledgers().Update(r.ctx, large, info, v)), store.ErrRestored)
+	r.fails(errOf(o.Trim(r.ctx, store.TrimOptions{})), store.ErrRestored)
+	for _, write := range ownerWrites {
+		r.fails(write(r.ctx, o), store.ErrRestored)
+	}
+}
+
+func TestAFullQuotaLetsTopicsBeDestroyed(t *testing.T) {
+	t.Parallel()
+	server := zktest.NewServer(t, zktest.Options{Properties: []string{"zookeeper.enforceQuota=true"}})
+	chroot := server.Chroot(t)
+	r := zkRig(t, "zk://"+server.Addr+chroot, zk.Options{})
+	r.trimmable(orders)
+	server.SetQuota(t, chroot, "count=-1,bytes=-1=;countHardLimit=1")
+	r.reopen() // a new session has no receipt
+
+	s := r.store(native)
+	r.fails(errOf(s.Ledgers().Create(r.ctx, name("acme/eu/more"), ledgers(1))), store.ErrPermission, "quota")
+	deleted := 0
+	failing := func(context.Context, store.Name, []ledgerinfo.Ref) error { return errors.New("not now") }
+	r.check(s.Destroy(r.ctx, orders, failing) != nil, "the Deleter's error is lost")
+	r.ok(s.Destroy(r.ctx, orders, func(_ context.Context, _ store.Name, refs []ledgerinfo.Ref) error {
+		deleted += len(refs)
+		return nil
+	}))
+	r.check(deleted == 5, "%d of 5 ledgers were handed out", deleted)
+	r.fails(getErr(s.Ledgers().Get(r.ctx, orders)), store.ErrNotFound)
+}
+
+func TestANewSubscriptionCostsTheSameBesideManyOthers(t *testing.T) {
 	t.Parallel()
 	f := newFaulty(t)
-	old, s := f.ownedTopic(orders), f.store(native)
-	trap := f.abandon(zktest.HoldRequest, func(ctx context.Context) error { return old.Update(ctx, roll) })
-	f.ok(s.Destroy(f.ctx, orders, keepData))
-	must(s.Ledgers().Create(f.ctx, orders, ledgers(9)))
-	f.acquire(orders)
-	trap.Release()
-	f.fails(old.Update(f.ctx, roll), store.ErrFenced)
-	f.staysFenced(old)
+	o := f.ownedTopic(orders)
+	subscribe := func(i int) error { return o.PutCursor(f.ctx, fmt.Sprint("a-subscription-", i), cursorAt(5)) }
+	f.ok(parallel.Do(2000, 200, subscribe))
+	const rounds = 20
+	before := f.proxy.BytesReceived()
+	for i := range rounds {
+		f.ok(subscribe(-1 - i))
+		f.ok(o.DeleteCursor(f.ctx, fmt.Sprint("a-subscription-", i)))
+		f.ok(o.Update(f.ctx, roll))
+	}
+	received := (f.proxy.BytesReceived() - before) / rounds
+	f.check(received < 4<<10, "a round has downloaded %d bytes", received)
+	t.Log(received, "bytes")
+
+	f.uproot(orders.Cursor("sub").Path())
+	f.ok(f.store(native).Destroy(f.ctx, orders, keepData))
+	f.trimmable(orders)
+	f.fails(subscribe(0), store.ErrFenced)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,7 +99,7 @@ func (o *Owner) noticeRival(ctx context.Context) error {
 		return o.fence(whyWentBack)
 	case ahead <= 0: // the Owner may have written since the read
 		return nil
-	case ahead > 1 || !own.writing:
+	case !own.writing:
 		return o.fence(whyTaken)
 	}
 	unlock, err := o.lockList(ctx, shared)
@@ -162,7 +163,7 @@ func (o *Owner) fence(why string) error {
 	if first {
 		o.fenced = fmt.Errorf("%w, since %s", ErrFenced, why)
 	}
-	err, closeDone := o.fenced, o.closeDone
+	closeDone := o.closeDone
 	o.mu.Unlock()
 
 	if closeDone != nil {
@@ -171,11 +172,17 @@ func (o *Owner) fence(why string) error {
 	if first {
 		o.forgetNodes()
 	}
-	return err
+	return o.checkFence()
 }
 
+// checkFence returns the error that the Owner's writes get, if it is fenced. After a restore, that has
+// changed its list and not a rival.
 func (o *Owner) checkFence() error {
 	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.fenced
+	err := o.fenced
+	o.mu.Unlock()
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(o.s.driver.Restored(), err)
 }

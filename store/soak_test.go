@@ -58,6 +58,11 @@ func TestSoak(t *testing.T) {
 		b := &soakBroker{soak: s, store: backends[id%soakBackends], topic: id / soakBackends, rand: soakRand(-1 - id)}
 		wg.Go(func() { b.run(ctx) })
 	}
+	for n := range soakMortals {
+		topic := mortalTopic(n)
+		wg.Go(func() { s.renewMortal(ctx, backends[n%soakBackends], topic, soakRand(1000+n)) })
+		wg.Go(func() { s.ownMortal(ctx, backends[(n+1)%soakBackends], topic, soakRand(2000+n)) })
+	}
 	collector := s.dial()
 	wg.Go(func() { s.collect(ctx, collector) })
 	watched := s.watchCounter()
@@ -85,7 +90,8 @@ func TestSoak(t *testing.T) {
 	t.Logf("seed %d, %v: %d operations, %d faults %v",
 		*soakSeed, time.Since(start).Round(time.Second), s.completed.Load(), done, injected)
 	t.Logf("outcomes %v; %d of %d writes were sent beside others", s.outcomes, shared, sent)
-	t.Logf("%d handovers", handovers)
+	s.check(s.lives.Load() > 2*soakMortals, "topics were created again only %d times", s.lives.Load())
+	t.Logf("%d handovers, and %d topics destroyed under their owners", handovers, s.lives.Load())
 	t.Logf("counter %d with %d acknowledged and %d unknown", count, s.raised.Load(), s.maybeRaised.Load())
 }
 
@@ -111,7 +117,7 @@ type soak struct {
 	url      string
 	lists    [2]ledgerinfo.Info // the bulk of the segmented register's values
 
-	clock, tokens, completed, raised, maybeRaised atomic.Int64
+	clock, tokens, completed, raised, maybeRaised, lives atomic.Int64
 
 	// These count the writes of registers that the proxies have seen.
 	sentWrites, sharedWrites atomic.Int64

@@ -222,6 +222,7 @@ type sizes struct{ plain, stored int }
 // operation is a call in progress.
 type operation struct {
 	observer func(Event)
+	driver   backend.Driver
 	event    Event
 	start    time.Time
 }
@@ -242,7 +243,7 @@ func (s *Store) begin(ctx context.Context, op string, kind Kind, name Name) oper
 	if s.observer != nil {
 		e.Call, _ = ctx.Value(callKey{}).(string)
 	}
-	return operation{s.observer, e, time.Now()}
+	return operation{s.observer, s.driver, e, time.Now()}
 }
 
 func (s *Store) beginWrite(ctx context.Context, t target) operation {
@@ -255,6 +256,9 @@ func (s *Store) beginWrite(ctx context.Context, t target) operation {
 // end tells the observer, and returns err with the record's name on it.
 func (o operation) end(n sizes, err error) error {
 	e := o.event
+	if errors.Is(err, ErrConflict) {
+		err = cmp.Or(o.driver.Restored(), err) // after a restore, a version that differs says nothing of a rival
+	}
 	if err != nil {
 		e.Err = named(e.Op, e.Kind, e.Name, err)
 	}

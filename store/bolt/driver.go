@@ -102,6 +102,9 @@ func (d *driver) Children(ctx context.Context, path string) ([]string, error) {
 // Sync has nothing to wait for: the lock leaves no other writer.
 func (d *driver) Sync(ctx context.Context) error { return d.checkUsable(ctx) }
 
+// Restored is nil, since nobody can replace the file while it is locked.
+func (d *driver) Restored() error { return nil }
+
 // SharedWithPulsar is false, since Pulsar cannot use a file.
 func (d *driver) SharedWithPulsar(context.Context) (bool, error) { return false, nil }
 

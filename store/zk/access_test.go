@@ -4,10 +4,12 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -184,6 +186,51 @@ func TestAServerThatWantsSASLIsNamed(t *testing.T) {
 		_, err := Dial(t.Context(), "zk://"+server.Addr, opts)
 		wantRefusal(t, err, "SASL")
 	}
+}
+
+func TestSASL(t *testing.T) {
+	t.Parallel()
+	users := map[string]string{"broker": password, "latin": "pässword", "wide": "pass€word"}
+	server := zktest.NewServer(t, zktest.Options{TLS: true, SASL: users})
+	proxy, log := zktest.NewProxy(t, server.Addr), new(logBuffer)
+	login := func(user, password string) Options {
+		return Options{SASL: true, User: user, Password: password, Logger: log.logger(), ConnectTimeout: time.Minute}
+	}
+
+	private := login("broker", password)
+	private.ACL = []ACL{{"sasl", "broker", PermAll}}
+	d := mustDial(t, proxy.URL(""), private)
+	stamp := bt.Commit(t, d, bt.Create("/a", ""))[0]
+	for _, fault := range []zktest.Fault{zktest.ResetRequest, zktest.ResetReply} { // each connection logs in again
+		proxy.Trap(fault, zktest.Commit("/a"))
+		duringLogin := proxy.Trap(fault, zktest.Match(zktest.OpSASL, "response="))
+		stamp = bt.Commit(t, d, bt.Set("/a", "x", stamp))[0]
+		duringLogin.Wait(t)
+	}
+
+	for url, config := range map[string]*tls.Config{"zk://" + server.Addr: nil, "zk://" + server.TLS.Addr: server.TLS.Config} {
+		for user, secret := range users {
+			opts := login(user, secret)
+			opts.TLS = config
+			_, err := mustDial(t, url, opts).Get(t.Context(), "/a")
+			if isOwner := user == "broker"; isOwner != (err == nil) || !isOwner && !errors.Is(err, errs.Permission) {
+				t.Errorf("%s reads the broker's node with %v", user, err)
+			}
+		}
+		for _, opts := range []Options{login("broker", password+"!"), login(`no "body"`, password)} {
+			opts.TLS = config
+			_, err := Dial(t.Context(), url, opts)
+			wantRefusal(t, err, "the user or the password is wrong")
+			if text := fmt.Sprint(err, log, opts); strings.Contains(text, password) {
+				t.Errorf("the password shows in %q", text)
+			}
+		}
+	}
+}
+
+func TestServerWithoutSASLIsNamed(t *testing.T) {
+	_, err := Dial(t.Context(), zktest.URL(t), Options{SASL: true, User: "broker", Password: password})
+	wantRefusal(t, err, "offers no SASL DIGEST-MD5")
 }
 
 func TestNewNodesInheritTheirParentsACL(t *testing.T) {

@@ -52,7 +52,7 @@ func newACLSource(o Options) aclSource {
 	for _, a := range o.ACL {
 		source.fixed = append(source.fixed, zk.ACL{Scheme: a.Scheme, ID: a.ID, Perms: int32(a.Perms)})
 	}
-	if o.User != "" {
+	if o.User != "" && !o.SASL {
 		source.self = zk.DigestACL(0, o.User, o.Password)[0]
 	}
 	return source
@@ -144,7 +144,7 @@ func (d *driver) findACLs(ctx context.Context, s *session, writes []*batch.Write
 	err := parallel.Do(len(parents), maxParallelReads, func(i int) (err error) {
 		found[i], err = d.acls.forChildOf(ctx, s, parents[i])
 		if errors.Is(err, errs.Permission) {
-			refuseCreations(writes, parents[i], err)
+			refuseCreations(writes, func(op backend.Op) bool { return backend.Parent(op.Path) == parents[i] }, err)
 			return nil
 		}
 		return err
@@ -156,9 +156,9 @@ func (d *driver) findACLs(ctx context.Context, s *session, writes []*batch.Write
 	return acls, err
 }
 
-// refuseCreations fails each write that creates a child of parent.
-func refuseCreations(writes []*batch.Write, parent string, err error) {
-	creates := func(op backend.Op) bool { return op.Kind == backend.Create && backend.Parent(op.Path) == parent }
+// refuseCreations fails each write that has a Create which refused picks.
+func refuseCreations(writes []*batch.Write, refused func(backend.Op) bool, err error) {
+	creates := func(op backend.Op) bool { return op.Kind == backend.Create && refused(op) }
 	for _, w := range writes {
 		if i := slices.IndexFunc(w.Ops, creates); i >= 0 {
 			w.Finish(nil, &backend.OpError{Index: i, Err: err})

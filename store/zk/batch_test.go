@@ -224,7 +224,7 @@ func TestNodeRecreatedDuringAnotherWritesVersionCheck(t *testing.T) {
 	known := r.start(t.Context(), bt.Set("/a", "stale", stale))
 	unknown := r.start(t.Context(), bt.Set("/b", "x", created[1]))
 	bt.Eventually(t, "both wait", func() bool { return r.d.(*driver).writes.Waiting() == 2 })
-	versionCheck := r.proxy.Trap(zktest.HoldRequest, zktest.Match(zktest.OpChildren, "/b"))
+	versionCheck := r.proxy.Trap(zktest.HoldRequest, zktest.Match(zktest.OpExists, "/b"))
 	ahead.Release()
 	versionCheck.Wait(t)
 
@@ -286,7 +286,7 @@ func TestStats(t *testing.T) {
 func TestNodeRecreatedWhileItsVersionCheckIsDelayed(t *testing.T) {
 	r := newRig(t, Options{})
 	stale := bt.Commit(t, r.direct, bt.Create("/a", ""))[0]
-	versionCheck := r.proxy.Trap(zktest.HoldReply, zktest.Match(zktest.OpChildren, "/a"))
+	versionCheck := r.proxy.Trap(zktest.HoldReply, zktest.Match(zktest.OpExists, "/a"))
 	done := r.start(t.Context(), bt.Set("/a", "stale", stale))
 	versionCheck.Wait(t)
 	bt.Commit(t, r.direct, bt.Delete("/a", stale), bt.Create("/a", "a rival's"))

@@ -47,6 +47,7 @@ func newDriver(addr zkurl.Address, opts Options, resolve conn.Resolver) *driver 
 		SessionTimeout: opts.SessionTimeout,
 		User:           opts.User,
 		Password:       opts.Password,
+		SASL:           opts.SASL,
 		TLS:            opts.TLS,
 		Logger:         opts.Logger,
 		BufferSize:     max(opts.MaxRequestSize, 2*backend.MaxPath+opts.aclSize()) + 1024,
@@ -169,6 +170,8 @@ func (d *driver) Commit(ctx context.Context, ops []backend.Op) ([]backend.Stamp,
 	d.pruneAfter(ctx, ops, err == nil)
 	return stamps, d.client.Explain(ctx, err)
 }
+
+func (d *driver) Restored() error { return d.history.restored() }
 
 func (d *driver) Close() error {
 	d.closing.Do(func() {

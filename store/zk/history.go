@@ -31,10 +31,11 @@ type history struct {
 
 // A state is what was seen of a node.
 type state struct {
-	stamp   backend.Stamp
-	zxid    int64 // of the node's last change
-	size    int32
-	session uint32 // the Number of the session that saw the state
+	stamp    backend.Stamp
+	zxid     int64 // of the node's last change
+	size     int32
+	children int32  // as last read
+	session  uint32 // the Number of the session that saw the state
 }
 
 func describe(s state) string {
@@ -47,19 +48,28 @@ func newHistory() *history {
 
 func (h *history) key(path string) uint64 { return maphash.String(h.seed, path) }
 
-// note records the state that a reply has shown. sender is the Number of the session that sent the
-// request. It differs from now.session for a write that was settled: a later session
-// saw that state, and by then the node may have changed again.
-func (h *history) note(path string, now state, sender uint32) {
+// noteWrite records the state that a write has left, which says nothing of the node's children.
+func (h *history) noteWrite(op backend.Op, now state) {
+	now.size, now.children = int32(len(op.Data)), sameChildren
+	h.note(op.Path, now)
+}
+
+const sameChildren = -1
+
+// note records the state that a reply has shown.
+func (h *history) note(path string, now state) {
 	key := h.key(path)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	before, known := h.nodes[key]
+	if now.children == sameChildren {
+		now.children = before.children
+	}
 	switch {
 	case !known:
 		h.noteNewSize(int(now.size))
 		h.makeRoom()
-	case now.contradicts(before, sender):
+	case now.contradicts(before):
 		h.noteRestore(fmt.Sprintf("%s has lost a change: it was at %s, and is now at %s",
 			path, describe(before), describe(now)))
 	case now.zxid < before.zxid:
@@ -69,7 +79,7 @@ func (h *history) note(path string, now state, sender uint32) {
 }
 
 // contradicts reports whether the two states cannot both come from an ensemble that has lost no data.
-func (now state) contradicts(before state, sender uint32) bool {
+func (now state) contradicts(before state) bool {
 	if now.stamp == before.stamp {
 		return now.zxid != before.zxid
 	}
@@ -77,7 +87,7 @@ func (now state) contradicts(before state, sender uint32) bool {
 		return true // a node has been changed after it was deleted
 	}
 	// A session begins with a barrier, so it sees everything that earlier sessions saw.
-	if sender <= before.session {
+	if now.session <= before.session {
 		return false
 	}
 	return now.zxid < before.zxid || precedes(now.stamp, before.stamp)
@@ -115,6 +125,16 @@ func (h *history) sizeOf(path string) (size int, known bool) {
 		return int(seen.size), true
 	}
 	return max(h.newSize, unknownReplySize), false
+}
+
+// hasFewChildren reports whether a node has been seen, and with so few children that listing them costs little.
+func (h *history) hasFewChildren(path string) bool {
+	const few = 8
+	key := h.key(path)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	seen, known := h.nodes[key]
+	return known && seen.children <= few
 }
 
 // isOutdated reports whether the node has been seen at a later version than stamp's.

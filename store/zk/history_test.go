@@ -70,7 +70,7 @@ func TestOnlyAnImpossibleStateIsARestore(t *testing.T) {
 		"an earlier incarnation":         {at(3, 9, 8, 3), true},
 		"the same, written anew":         {at(3, 9, 120, 3), true},
 	} {
-		if c.now.contradicts(before, c.now.session) != c.want {
+		if c.now.contradicts(before) != c.want {
 			t.Errorf("%s: want %t", name, c.want)
 		}
 	}

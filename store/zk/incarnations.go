@@ -16,9 +16,11 @@ import (
 // incarnations caches the creation zxid of nodes that a session knows not to have been deleted.
 // A write to such a node needs no read for its version check, which saves a round trip.
 //
-// Each node has a watch on its children, which does not fire when the node is set but does when
-// it is deleted. The server sends the event ahead of its reply to any later request. So the cache
-// was correct when the latest answered request was sent; see session.upToDate.
+// Each node has a watch that fires when it is deleted. The server sends the event ahead of its reply to any
+// later request. So the cache was correct when the latest answered request was sent; see session.upToDate.
+//
+// The watch is on the node's children if it has few, since that one does not fire when the node is set. But
+// its reply lists them all, and it fires for each new one. So any other node has a watch on its data.
 type incarnations struct {
 	mu     sync.Mutex
 	byPath map[string]*incarnation
@@ -32,6 +34,7 @@ type incarnations struct {
 // an event that is handled before the reply still finds the entry and removes it.
 type incarnation struct {
 	created int64 // zero until the reply
+	onData  bool  // which kind of watch it has
 }
 
 // maxKnown bounds the nodes in a driver's history, and in a session's incarnations.
@@ -55,7 +58,7 @@ func youngerThan(t time.Time, age time.Duration) bool {
 // isCurrent reports whether op's stamp is known to be of its node's current incarnation.
 // The server's check of the version is then enough.
 func (in *incarnations) isCurrent(op backend.Op) bool {
-	if op.Stamp.Created == 0 || op.Stamp.Changes == conn.AnyVersion {
+	if op.Stamp.Created == 0 || op.Kind == backend.Check && op.Stamp.Changes == conn.AnyVersion {
 		return false
 	}
 	in.mu.Lock()
@@ -67,7 +70,7 @@ func (in *incarnations) isCurrent(op backend.Op) bool {
 // readStamp reads a node's stamp. If remember is set, it also adds the node to the incarnations.
 func (s *session) readStamp(ctx context.Context, path string, remember bool) (backend.Stamp, error) {
 	if remember {
-		if entry := s.incarnations.add(path); entry != nil {
+		if entry := s.incarnations.add(path, !s.history.hasFewChildren(path)); entry != nil {
 			stamp, err := s.watchIncarnation(ctx, path, entry)
 			if !errors.Is(err, errs.Permission) { // older servers show anyone a Stat, but not the children
 				return stamp, err
@@ -82,12 +85,20 @@ func (s *session) readStamp(ctx context.Context, path string, remember bool) (ba
 }
 
 func (s *session) watchIncarnation(ctx context.Context, path string, entry *incarnation) (backend.Stamp, error) {
-	stat, err := conn.Call(ctx, s.Session, func() (*zk.Stat, error) {
-		_, stat, _, err := s.Conn.ChildrenW(s.Chroot.Join(path))
-		return stat, s.noteRead(path, stat, err)
-	})
+	request := s.watchedStatRequest(path)
+	if !entry.onData {
+		request = func() (*zk.Stat, error) {
+			_, stat, _, err := s.Conn.ChildrenW(s.Chroot.Join(path))
+			return stat, s.noteRead(path, stat, err)
+		}
+	}
+	stat, err := conn.Call(ctx, s.Session, request)
 	if err != nil {
-		s.incarnations.forget(path)
+		if entry.onData && errors.Is(err, errs.NotFound) { // the server then watches for its creation
+			s.incarnations.abandon([]string{path})
+		} else {
+			s.incarnations.forget(path)
+		}
 		return backend.Stamp{}, err
 	}
 	stamp := stampOf(stat)
@@ -97,20 +108,36 @@ func (s *session) watchIncarnation(ctx context.Context, path string, entry *inca
 	return stamp, nil
 }
 
-// add returns a new entry for path, or nil if path has one already or the cache is full.
-func (in *incarnations) add(path string) *incarnation {
+// add returns a new entry for path, or nil if path has one already.
+func (in *incarnations) add(path string, onData bool) *incarnation {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.byPath[path] != nil || len(in.byPath) >= maxKnown {
+	if in.byPath[path] != nil {
 		return nil
 	}
 	if in.byPath == nil {
-		in.byPath = make(map[string]*incarnation)
+		in.byPath, in.abandoned = make(map[string]*incarnation), make(map[string]bool)
+	}
+	for other := range in.byPath { // map order evicts at random
+		if len(in.byPath) < maxKnown {
+			break
+		}
+		delete(in.byPath, other)
+		in.abandoned[other] = true
 	}
 	delete(in.abandoned, path)
-	entry := new(incarnation)
+	entry := &incarnation{onData: onData}
 	in.byPath[path] = entry
 	return entry
+}
+
+// noteChange is for a node whose watch on its data has fired, which may be another watch than the cache's.
+func (in *incarnations) noteChange(path string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if known := in.byPath[path]; known != nil && known.onData {
+		delete(in.byPath, path)
+	}
 }
 
 // forget is for a node that has no watch any more.
@@ -125,9 +152,6 @@ func (in *incarnations) forget(path string) {
 func (in *incarnations) abandon(paths []string) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.abandoned == nil {
-		in.abandoned = make(map[string]bool)
-	}
 	for _, path := range paths {
 		if in.byPath[path] != nil {
 			delete(in.byPath, path)

@@ -12,24 +12,35 @@ import (
 	"github.com/ledgermeta/ledgermeta/store/zk/internal/conn"
 )
 
-// noOp is the refusedOp of a multi whose failure the server attributes to no op.
-const noOp = -1
-
-// A multi is one try of a batch, as a ZooKeeper Multi request. The request holds the ops of
-// all members, followed by the op that marks the receipt as committed.
+// A multi is one try of a batch, as a ZooKeeper Multi request. The request holds the ops on the deletion
+// counters, the ops of all members, and last the op that marks the receipt as committed.
 type multi struct {
 	session *session
 	acls    aclsByParent
 	sizer   zksize.Sizer
+	guards  guards
 	members []member
 	ops     []backend.Op
-	receipt receipt // none if the ops only check
+	receipt receipt // none if the ops only check, or a quota has no room for one
 	before  int64   // a zxid that is surely older than the multi's
 
-	results   []zk.MultiResponse
-	err       error
-	refusedOp int // the index of the op that the server refused, or noOp
+	requests []any
+	purposes []purpose // of each request
+
+	results []zk.MultiResponse
+	err     error
+	refused *purpose // of the request that the server refused; nil if it attributes the failure to none
 }
+
+// A purpose says what a request is for. If it is for neither an op nor a counter, it marks the receipt.
+type purpose struct {
+	op      int // an index of the multi's ops, or notAnOp
+	counter string
+}
+
+const notAnOp = -1
+
+var forReceipt = purpose{op: notAnOp}
 
 // A member is one write of a multi.
 type member struct {
@@ -74,7 +85,12 @@ func (m *multi) memberAt(n int) (*batch.Write, int) {
 func (m *multi) exchange() error {
 	s := m.session
 	m.before = s.Zxid()
-	return s.Run(m.sizer.Size(m.ops), func() { m.recordReply(s.Conn.Multi(m.requests()...)) })
+	m.buildRequests()
+	return s.Run(m.size(), func() { m.recordReply(s.Conn.Multi(m.requests...)) })
+}
+
+func (m *multi) size() int {
+	return m.sizer.Size(m.ops)
 }
 
 // recordReply stores the reply, and releases the receipt or abandons the session.
@@ -86,13 +102,16 @@ func (m *multi) recordReply(results []zk.MultiResponse, err error) {
 	s := m.session
 	m.results = results
 	m.err = conn.Translate(err)
-	m.refusedOp = slices.IndexFunc(results, func(r zk.MultiResponse) bool { return r.Error != nil })
+	if i := slices.IndexFunc(results, func(r zk.MultiResponse) bool { return r.Error != nil }); i >= 0 {
+		m.refused = &m.purposes[i]
+	}
 	switch {
 	case err == nil:
 		s.receipts.put(m.receipt.used())
 	case m.unresolved():
+		s.noteLoss(m.size())
 		s.Abandon(err)
-	case m.refusedOp == len(m.ops):
+	case m.refused != nil && *m.refused == forReceipt:
 		s.discard(m.receipt)
 	default:
 		s.receipts.put(m.receipt)
@@ -104,66 +123,91 @@ func (m *multi) unresolved() bool {
 	if m.err == nil || errors.Is(m.err, conn.ErrThrottled) {
 		return false
 	}
-	return m.refusedOp == noOp || errors.Is(m.err, conn.ErrLost)
+	return m.refused == nil || errors.Is(m.err, conn.ErrLost)
 }
 
-func (m *multi) requests() []any {
-	requests := make([]any, 0, len(m.ops)+1)
-	for _, op := range m.ops {
-		requests = append(requests, m.request(op))
+func (m *multi) buildRequests() {
+	s := m.session
+	m.requests, m.purposes = make([]any, 0, len(m.ops)+2), make([]purpose, 0, len(m.ops)+2)
+	for path, version := range m.guards.checks {
+		m.add(purpose{notAnOp, path}, &zk.CheckVersionRequest{Path: s.Chroot.Join(path), Version: version})
+	}
+	for _, path := range m.guards.moved(m.ops) {
+		m.add(purpose{notAnOp, path}, s.moveCounter(path))
+	}
+	for i, op := range m.ops {
+		m.addOp(purpose{op: i}, op)
 	}
 	if m.hasReceipt() {
-		requests = append(requests, m.receipt.mark(m.session, committed))
+		m.add(forReceipt, m.receipt.mark(s, committed))
 	}
-	return requests
 }
 
-func (m *multi) request(op backend.Op) any {
+func (m *multi) add(p purpose, requests ...any) {
+	for _, request := range requests {
+		m.requests, m.purposes = append(m.requests, request), append(m.purposes, p)
+	}
+}
+
+func (m *multi) addOp(p purpose, op backend.Op) {
 	path := m.session.Chroot.Join(op.Path)
-	data := op.Data
+	data, empty := op.Data, []byte{} // Java's client would read nil as null
 	if data == nil {
-		data = []byte{} // Java's client would read nil as null
+		data = empty
+	}
+	set := func(data []byte, version int32) any {
+		return &zk.SetDataRequest{Path: path, Data: data, Version: version}
 	}
 	version := op.Stamp.Changes
 	if op.Stamp == backend.Any {
 		version = conn.AnyVersion
 	}
-	switch op.Kind {
-	case backend.Create:
-		return &zk.CreateRequest{Path: path, Data: data, Acl: m.acls[backend.Parent(op.Path)]}
-	case backend.Set:
-		return &zk.SetDataRequest{Path: path, Data: data, Version: version}
-	case backend.Delete:
-		return &zk.DeleteRequest{Path: path, Version: version}
+	// No request can ask for the version -1, which a count reaches after 2^32 changes. But a node was
+	// there if one more change leaves it at 0. Our own writes step over it, as newer servers do.
+	switch wraps := zksize.NearsWrap(op); {
+	case op.Kind == backend.Create:
+		m.add(p, &zk.CreateRequest{Path: path, Data: data, Acl: m.acls[backend.Parent(op.Path)]})
+	case op.Kind == backend.Check:
+		m.add(p, &zk.CheckVersionRequest{Path: path, Version: version})
+	case op.Kind == backend.Delete && wraps:
+		m.add(p, set(empty, conn.AnyVersion), &zk.DeleteRequest{Path: path, Version: 0})
+	case op.Kind == backend.Delete:
+		m.add(p, &zk.DeleteRequest{Path: path, Version: version})
+	case wraps && version == conn.AnyVersion:
+		m.add(p, set(data, conn.AnyVersion), &zk.CheckVersionRequest{Path: path, Version: 0})
+	case wraps:
+		m.add(p, set(empty, version), set(data, conn.AnyVersion))
 	default:
-		return &zk.CheckVersionRequest{Path: path, Version: version}
+		m.add(p, set(data, version))
 	}
 }
 
-// zxid returns the transaction ID of a multi that has succeeded. Only the result of a Set
-// reports that ID, so it is taken from the Set of the receipt.
-func (m *multi) zxid() int64 {
-	if !m.hasReceipt() {
-		return 0
-	}
-	return m.results[len(m.ops)].Stat.Mzxid
-}
-
-// stamps returns the stamp that each op has left, from a successful reply.
-func (m *multi) stamps() []backend.Stamp {
+// noteReply returns the stamp that each op has left, from a successful reply, and adds them to the history.
+func (m *multi) noteReply() []backend.Stamp {
 	stamps := make([]backend.Stamp, len(m.ops))
+	var zxid int64 // only the result of a Set reports it, and a multi that creates has a receipt to set
+	for i, result := range m.results {
+		if result.Stat == nil {
+			continue
+		}
+		zxid = result.Stat.Mzxid
+		if n := m.purposes[i].op; n != notAnOp && m.ops[n].Kind == backend.Set {
+			stamps[n] = stampOf(result.Stat)
+		}
+	}
 	for i, op := range m.ops {
-		switch op.Kind {
-		case backend.Create:
-			stamps[i].Created = m.zxid()
-		case backend.Set:
-			stamps[i] = stampOf(m.results[i].Stat)
+		if op.Kind == backend.Create {
+			stamps[i].Created = zxid
+		}
+		if op.Kind == backend.Create || op.Kind == backend.Set {
+			m.session.history.noteWrite(op, state{stamp: stamps[i], zxid: zxid, session: m.session.Number})
 		}
 	}
 	return stamps
 }
 
 // stampsAt computes the stamps that the lost reply would have given, for a multi that was applied at zxid.
+// They assume that no other program has created a node again, and so are no evidence for the history.
 func (m *multi) stampsAt(zxid int64) []backend.Stamp {
 	stamps := make([]backend.Stamp, len(m.ops))
 	latest := make(map[string]backend.Stamp)
@@ -185,15 +229,8 @@ func (m *multi) stampsAt(zxid int64) []backend.Stamp {
 	return stamps
 }
 
-// finish records an applied multi in the history, and gives each member its stamps.
-// s is the session that saw the multi applied. After a lost reply, that is not the session that sent it.
-func (m *multi) finish(s *session, stamps []backend.Stamp, zxid int64) {
-	for i, op := range m.ops {
-		if op.Kind == backend.Create || op.Kind == backend.Set {
-			written := state{stamp: stamps[i], zxid: zxid, size: int32(len(op.Data)), session: s.Number}
-			s.history.note(op.Path, written, m.session.Number)
-		}
-	}
+// finish gives each member of an applied multi its stamps.
+func (m *multi) finish(stamps []backend.Stamp) {
 	for _, mb := range m.members {
 		n := len(mb.ops)
 		mb.write.Finish(stamps[:n:n], nil)

@@ -38,6 +38,10 @@ type Options struct {
 	User     string
 	Password string `json:"-"`
 
+	// SASL makes User and Password those of a SASL DIGEST-MD5 login, which each connection
+	// repeats. A wrong password is then refused at once. The ACL scheme is "sasl".
+	SASL bool
+
 	// ACL is given to every node that the backend creates. Empty means that a
 	// node gets the ACL of its parent.
 	ACL []ACL
@@ -58,6 +62,7 @@ func (o Options) LogValue() slog.Value {
 		slog.Duration("ConnectTimeout", o.ConnectTimeout),
 		slog.String("User", o.User),
 		slog.Bool("HasPassword", o.Password != ""),
+		slog.Bool("SASL", o.SASL),
 		slog.Int("ACLEntries", len(o.ACL)),
 		slog.Bool("TLS", o.TLS != nil),
 	)
@@ -79,7 +84,9 @@ func (o Options) complete() (Options, error) {
 		return o, errors.New("zk: ConnectTimeout must not be negative")
 	case o.User == "" && o.Password != "":
 		return o, errors.New("zk: a Password needs a User")
-	case strings.Contains(o.User, ":"):
+	case o.SASL && o.User == "":
+		return o, errors.New("zk: SASL needs a User")
+	case !o.SASL && strings.Contains(o.User, ":"):
 		return o, errors.New("zk: User must not contain a colon")
 	case slices.ContainsFunc(o.ACL, ACL.invalid):
 		return o, errors.New("zk: each ACL entry needs a Scheme and valid Perms")

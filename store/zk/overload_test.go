@@ -12,12 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/ledgermeta/ledgermeta/internal/errs"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	bt "github.com/ledgermeta/ledgermeta/internal/testing/backendtest"
 	"github.com/ledgermeta/ledgermeta/internal/testing/zktest"
+	"github.com/ledgermeta/ledgermeta/store/zk/internal/conn"
 )
 
 const largeSize = 800_000
@@ -139,18 +138,36 @@ func TestQuotaIsNamed(t *testing.T) {
 	server := zktest.NewServer(t, zktest.Options{Properties: []string{"zookeeper.enforceQuota=true"}})
 	r := newRigOn(t, server, Options{})
 	stamp := bt.Commit(t, r.d, bt.Create("/a", ""))[0]
-	bare, quota := r.server.Conn(t), "/zookeeper/quota"+r.chroot
-	for _, node := range [][2]string{
-		{"", ""},
-		{"/zookeeper_limits", "count=-1,bytes=-1=;byteHardLimit=1000"},
-		{"/zookeeper_stats", "count=0,bytes=0"},
-	} {
-		_, err := bare.Create(quota+node[0], []byte(node[1]), zk.FlagPersistent, zk.WorldACL(zk.PermAll))
-		bt.Must(t, err)
-	}
+	server.SetQuota(t, r.chroot, "count=-1,bytes=-1=;byteHardLimit=1000")
 	_, err := r.d.Commit(t.Context(), []backend.Op{bt.Set("/a", strings.Repeat("x", 2000), stamp)})
 	wantRefusal(t, err, "quota")
 	bt.Commit(t, r.d, bt.Set("/a", "small", stamp))
+}
+
+func TestAWriteWithoutAReceiptIsStillSettled(t *testing.T) {
+	t.Parallel()
+	server := zktest.NewServer(t, zktest.Options{Properties: []string{"zookeeper.enforceQuota=true"}})
+	r := newRigOn(t, server, Options{})
+	stamp := bt.Commit(t, r.direct, bt.Create("/a", ""))[0]
+	stamp = bt.Commit(t, r.direct, bt.Set("/a", "", stamp))[0]
+	server.SetQuota(t, r.chroot, "count=-1,bytes=-1=;countHardLimit=1")
+
+	// The request that was cut off cannot be applied a second time, after its retry.
+	late := r.proxy.Trap(zktest.HoldRequest, zktest.Match(zktest.OpMulti, "/a"))
+	retry := r.proxy.Trap(zktest.HoldRequest, zktest.Match(zktest.OpMulti, "/a"))
+	done := r.start(t.Context(), bt.Set("/a", "x", stamp))
+	late.Wait(t)
+	currentSession(t, r.d).Abandon(conn.ErrStalled)
+	retry.Wait(t)
+	late.Release()
+	retry.Release()
+	stamp = r.finish(done)[0]
+
+	r.proxy.Trap(zktest.ResetReply, zktest.Match(zktest.OpMulti, "/a"))
+	_, err := r.d.Commit(t.Context(), []backend.Op{bt.Delete("/a", stamp)})
+	wantUnknown(t, err)
+	wantText(t, err, "quota")
+	bt.WantAbsent(t, r.direct, "/a")
 }
 
 func TestLocalSessionIsNamed(t *testing.T) {

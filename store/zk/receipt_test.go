@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -48,7 +49,7 @@ func TestReceiptsAreReusedBoundedAndRemoved(t *testing.T) {
 		t.Errorf("there are %d receipts", len(names))
 	}
 	bt.Must(t, r.d.Close())
-	if names := children(t, r.direct, "/"); len(names) != 0 {
+	if names := children(t, r.direct, "/ledgermeta"); !slices.Equal(names, []string{"deletions"}) {
 		t.Errorf("Close left %v", names)
 	}
 }

@@ -31,10 +31,11 @@ var errKeepsVanishing = backend.Unavailable(errors.New("another client keeps del
 
 // writeFailures counts the failed tries of one write, by cause.
 type writeFailures struct {
-	losses        int // the connection was lost, with the write alone in its batch
+	losses        int // the connection was lost, with the write alone in the largest batch
 	stalls        int // those losses in which we left a stalled server; they say nothing of its size limit
 	expiredChecks int // its version check was too old by the time that the batch was ready
 	vanished      int // a directory or the receipt was missing
+	overtaken     int // a deletion counter had moved
 	throttles     int // the server throttled the batch
 }
 
@@ -96,13 +97,22 @@ func (d *driver) prepare(ctx context.Context, writes []*batch.Write) (*multi, er
 		}
 	}
 
-	// The receipt is acquired before verify, so that nothing waits between verifying and sending.
+	// The receipt and the guards come before verify, so that nothing waits between verifying and sending.
 	if slices.ContainsFunc(writes, func(w *batch.Write) bool { return w.Wanted() && backend.Writes(w.Ops) }) {
-		if m.receipt, err = d.acquireReceipt(ctx, s); err != nil {
-			return nil, err
-		}
+		m.receipt, err = d.acquireReceipt(ctx, s)
 	}
-	members, err := s.verify(ctx, writes)
+	if errors.Is(err, errs.Quota) {
+		// The others go without a receipt, so that an operator can delete their way out.
+		refuseCreations(writes, func(backend.Op) bool { return true }, err)
+		err = nil
+	}
+	if err == nil {
+		m.guards, err = d.readGuards(ctx, m, writes)
+	}
+	var members []member
+	if err == nil {
+		members, err = s.verify(ctx, writes)
+	}
 	if err == nil {
 		m.startMembers(members)
 	}
@@ -133,7 +143,7 @@ func stillFits(writes []*batch.Write, sizer zksize.Sizer) bool {
 func (d *driver) handleResult(ctx context.Context, m *multi) {
 	switch {
 	case m.err == nil:
-		m.finish(m.session, m.stamps(), m.zxid())
+		m.finish(m.noteReply())
 	case m.unresolved():
 		d.handleLostReply(ctx, m)
 	default:
@@ -152,7 +162,9 @@ func (d *driver) handleRefusal(ctx context.Context, m *multi) {
 		oldest := failuresOf(writes[0])
 		d.client.Backoff(oldest.throttles)
 		oldest.throttles++
-	case m.refusedOp != noOp && m.refusedOp < len(m.ops):
+	case m.refused.counter != "":
+		d.handleRefusedCounter(m, m.refused.counter)
+	case m.refused.op != notAnOp:
 		batch.Halve(writes)
 		d.handleRefusedOp(ctx, m)
 	case errors.Is(m.err, errs.NotFound) || errors.Is(m.err, errs.Conflict): // someone has removed the receipt
@@ -167,7 +179,7 @@ func (d *driver) handleRefusal(ctx context.Context, m *multi) {
 // handleRefusedOp fails or retries the write whose op the server has refused.
 // The other writes of m are left unfinished, and so are retried.
 func (d *driver) handleRefusedOp(ctx context.Context, m *multi) {
-	w, i := m.memberAt(m.refusedOp)
+	w, i := m.memberAt(m.refused.op)
 	op := w.Ops[i]
 	switch {
 	case errors.Is(m.err, errs.Conflict) && op.Stamp == backend.Any:
@@ -237,10 +249,10 @@ func noteVanished(w *batch.Write) {
 }
 
 // handleLostReply settles a multi that got no reply. If the multi was not applied,
-// its writes are retried, up to a bound. A multi without a receipt only checks, and needs no settling.
+// its writes are retried, up to a bound. A multi that only checks needs no settling.
 func (d *driver) handleLostReply(ctx context.Context, m *multi) {
 	writes := m.writes()
-	if m.hasReceipt() {
+	if backend.Writes(m.ops) {
 		result, err := d.settle(ctx, m)
 		if err != nil {
 			batch.Fail(writes, backend.Unknown(err))
@@ -248,13 +260,16 @@ func (d *driver) handleLostReply(ctx context.Context, m *multi) {
 			return
 		}
 		if result.applied {
-			m.finish(result.seenBy, m.stampsAt(result.zxid), result.zxid)
+			m.finish(result.stamps)
 			return
 		}
 	}
 	if len(writes) > 1 {
 		batch.Halve(writes) // the batch may have been too large for the server
 		return
+	}
+	if m.session.noteLoss(m.size()) > m.size() {
+		return // if a request was too large, it was not this one alone
 	}
 	failures := failuresOf(writes[0])
 	failures.losses++

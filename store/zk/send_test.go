@@ -1,6 +1,7 @@
 package zk
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -205,10 +206,12 @@ func TestCountersSurviveRepeatedCuts(t *testing.T) {
 	}
 }
 
-func TestSizeIsComputedExactly(t *testing.T) {
+// The largest request is one that checks the children of the root counter.
+func TestSizeIsThatOfTheLargestRequest(t *testing.T) {
 	for _, w := range writes {
 		r := newRig(t, Options{ACL: []ACL{{"world", "anyone", PermAll}, {"ip", "127.0.0.1", PermRead}}})
 		ops, sent := r.prepare(w), 0
+		r.splitCounters()
 		r.proxy.Observe(func(req zktest.Request) {
 			if zktest.Commit()(req) {
 				sent = len(req.Bytes)
@@ -216,7 +219,7 @@ func TestSizeIsComputedExactly(t *testing.T) {
 		})
 		bt.Commit(t, r.d, ops...)
 		r.proxy.Observe(nil)
-		if size := r.d.(*driver).Size(ops); size != sent {
+		if size := r.d.(*driver).Size(ops); sent > size || sent < size*8/10 {
 			t.Errorf("%s: computed %d bytes and sent %d", w.name, size, sent)
 		}
 	}
@@ -244,6 +247,36 @@ func TestLimitAboveTheServers(t *testing.T) {
 	bt.WantError(t, err, errs.TooLarge, errs.Unavailable)
 	wantText(t, err, "jute.maxbuffer")
 	bt.Commit(t, r.d, bt.Set("/a", "small", stamps[0]))
+}
+
+func TestSmallWriteIsNotBlamedForLargeOnes(t *testing.T) {
+	r := newRig(t, Options{MaxRequestSize: 10 << 20})
+	stamps := bt.Commit(t, r.d, bt.Create("/large", ""), bt.Create("/small", ""))
+	var held *zktest.Trap
+	hold := func() { held = r.proxy.Trap(zktest.DropRequest, zktest.Commit("/small")) }
+	hold()
+	small := r.start(t.Context(), bt.Set("/small", "x", stamps[1]))
+	for i := range maxLosses + 1 {
+		// Each time, the small write is unanswered when a large one loses the connection.
+		select {
+		case <-held.Sprung():
+		case o := <-small:
+			t.Fatalf("the small write has ended after %d losses: %v", i, o.err)
+		}
+		if i < maxLosses {
+			hold()
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		sent := r.d.(*driver).counters.batches.Load()
+		large := bt.Create(fmt.Sprint("/large-", i), strings.Repeat("x", 2<<20))
+		large.Deferrable = true // in a lane of its own
+		done := r.start(ctx, large)
+		bt.Eventually(t, "it is sent", func() bool { return r.d.(*driver).counters.batches.Load() > sent })
+		cancel()
+		bt.Receive(t, done)
+		r.proxy.Cut()
+	}
+	r.finish(small)
 }
 
 func TestWriteThatIsAlwaysLostGivesUp(t *testing.T) {

@@ -3,6 +3,7 @@ package zk
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -18,8 +19,12 @@ type session struct {
 	*conn.Session
 	history      *history // shared by all sessions of a driver
 	incarnations incarnations
+	counters     counterCache
 	receipts     receiptPool
 	pulsar       pulsarCache
+
+	mu          sync.Mutex
+	largestLost int // the size of the largest multi that got no reply
 }
 
 // OnEvent drops what the session has cached about a node whose watch has fired.
@@ -27,12 +32,23 @@ func (s *session) OnEvent(kind zk.EventType, path string) {
 	switch kind {
 	case zk.EventNodeCreated, zk.EventNodeDataChanged:
 		s.pulsar.noteEvent(path)
+		s.counters.noteEvent(path)
+		s.incarnations.noteChange(path)
 	case zk.EventNodeChildrenChanged:
 		s.incarnations.forget(path)
 	case zk.EventNodeDeleted:
 		s.pulsar.noteEvent(path)
+		s.counters.noteEvent(path)
 		s.incarnations.forget(path)
 	}
+}
+
+// noteLoss records a multi that got no reply, and returns the size of the session's largest such multi.
+func (s *session) noteLoss(size int) (largest int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.largestLost = max(s.largestLost, size)
+	return s.largestLost
 }
 
 // Watches returns how many nodes the session watches for deletion.
@@ -86,6 +102,17 @@ func (s *session) statRequest(path string) func() (*zk.Stat, error) {
 	}
 }
 
+// watchedStatRequest is statRequest, and also has the server tell when the node is created, set or deleted.
+func (s *session) watchedStatRequest(path string) func() (*zk.Stat, error) {
+	return func() (*zk.Stat, error) {
+		exists, stat, _, err := s.Conn.ExistsW(s.Chroot.Join(path))
+		if err == nil && !exists {
+			err = zk.ErrNoNode
+		}
+		return stat, s.noteRead(path, stat, err)
+	}
+}
+
 // stat reads a node's Stat for the driver's own use, and so bypasses the read gate.
 func (s *session) stat(ctx context.Context, path string) (*zk.Stat, error) {
 	return conn.Call(ctx, s.Session, s.statRequest(path))
@@ -100,8 +127,9 @@ func (s *session) gatedStat(ctx context.Context, path string) (*zk.Stat, error) 
 func (s *session) noteRead(path string, stat *zk.Stat, err error) error {
 	switch {
 	case err == nil:
-		read := state{stamp: stampOf(stat), zxid: stat.Mzxid, size: stat.DataLength, session: s.Number}
-		s.history.note(path, read, s.Number)
+		s.history.note(path, state{
+			stamp: stampOf(stat), zxid: stat.Mzxid, size: stat.DataLength, children: stat.NumChildren, session: s.Number,
+		})
 	case errors.Is(err, zk.ErrNoNode):
 		s.history.noteMissing()
 	}

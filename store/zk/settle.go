@@ -1,6 +1,7 @@
 package zk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -12,13 +13,12 @@ import (
 var errNoEvidence = errors.New("the connection was lost, the session expired with the write's receipt, " +
 	"and the nodes have changed since")
 
+var errNoReceipt = errors.New("the connection was lost, and a quota had left no room for the write's receipt")
+
 // A settlement says whether a multi that got no reply was applied.
 type settlement struct {
 	applied bool
-
-	// These are set if the multi was applied.
-	zxid   int64    // of the multi
-	seenBy *session // the session that read the receipt
+	stamps  []backend.Stamp // if it was
 }
 
 // settle finds out whether a multi that got no reply was applied, and makes sure that it cannot be applied later.
@@ -26,9 +26,16 @@ type settlement struct {
 // multi's receipt at the version that the multi expects, and only one of the two writes can succeed.
 func (d *driver) settle(ctx context.Context, m *multi) (settlement, error) {
 	result, err := retry(ctx, d, func(s *session) (settlement, error) {
-		result, err := s.abortOrRead(ctx, m.receipt)
+		if !m.hasReceipt() {
+			return settlement{}, s.settleWithoutReceipt(ctx, m)
+		}
+		zxid, err := s.abortOrRead(ctx, m)
 		if errors.Is(err, errs.NotFound) {
 			return settlement{}, s.proveUnapplied(ctx, m)
+		}
+		result := settlement{applied: zxid != 0}
+		if err == nil && result.applied {
+			result.stamps, err = s.stampsLeftBy(ctx, m, zxid)
 		}
 		if err == nil {
 			s.discard(m.receipt)
@@ -44,6 +51,40 @@ func (d *driver) settle(ctx context.Context, m *multi) (settlement, error) {
 	return result, err
 }
 
+// settleWithoutReceipt returns nil if m was provably never applied, and never will be.
+func (s *session) settleWithoutReceipt(ctx context.Context, m *multi) error {
+	if len(m.guards.checks) == 0 {
+		return errNoReceipt
+	}
+	if err := s.abort(ctx, m); err != nil {
+		return err
+	}
+	err := s.proveUnapplied(ctx, m)
+	if errors.Is(err, errNoEvidence) {
+		return errNoReceipt
+	}
+	return err
+}
+
+// stampsLeftBy is multi.stampsAt, but reads each node whose version has stepped over -1, since servers differ there.
+func (s *session) stampsLeftBy(ctx context.Context, m *multi, zxid int64) ([]backend.Stamp, error) {
+	stamps := m.stampsAt(zxid)
+	for i, op := range m.ops {
+		if op.Kind != backend.Set || stamps[i].Changes != conn.AnyVersion {
+			continue
+		}
+		// If the node has changed since, any outdated stamp will do.
+		stat, err := s.stat(ctx, op.Path)
+		if errors.Is(err, conn.ErrLost) {
+			return nil, err
+		}
+		if err == nil && stat.Mzxid == zxid {
+			stamps[i] = stampOf(stat)
+		}
+	}
+	return stamps, nil
+}
+
 // keepAborting is for a multi that could not be settled. It retries the abort until the multi
 // can no longer be applied, or the client is closed.
 //
@@ -52,7 +93,7 @@ func (d *driver) settle(ctx context.Context, m *multi) (settlement, error) {
 func (d *driver) keepAborting(ctx context.Context, m *multi) {
 	for failures := 0; ; failures++ {
 		_, err := retry(ctx, d, func(s *session) (struct{}, error) {
-			return struct{}{}, s.abort(ctx, m.receipt)
+			return struct{}{}, s.abort(ctx, m)
 		})
 		if err == nil || errors.Is(err, errs.Conflict) || errors.Is(err, errs.NotFound) {
 			return
@@ -63,26 +104,31 @@ func (d *driver) keepAborting(ctx context.Context, m *multi) {
 	}
 }
 
-// abortOrRead tries to mark r as aborted. If r has been marked already, it reads which mark was first.
-// It is safe to repeat: an earlier abort whose reply was lost reads as "aborted".
-func (s *session) abortOrRead(ctx context.Context, r receipt) (settlement, error) {
-	if err := s.abort(ctx, r); !errors.Is(err, errs.Conflict) {
-		return settlement{}, err
+// abortOrRead tries to abort m. If its receipt has been marked already, it reads which mark was first. It returns
+// the zxid at which m was applied, or 0. It is safe to repeat: an earlier abort whose reply was lost reads as "aborted".
+func (s *session) abortOrRead(ctx context.Context, m *multi) (zxid int64, _ error) {
+	if err := s.abort(ctx, m); !errors.Is(err, errs.Conflict) {
+		return 0, err
 	}
-	n, err := conn.Call(ctx, s.Session, s.getRequest(r.path))
-	if err != nil {
-		return settlement{}, err
+	n, err := conn.Call(ctx, s.Session, s.getRequest(m.receipt.path))
+	switch mark := string(n.data); {
+	case err != nil:
+		return 0, err
+	case n.stat.Version != m.receipt.version+1 || mark != committed && mark != aborted:
+		return 0, errors.New("another client has changed the write's receipt")
+	case mark == aborted:
+		return 0, nil
 	}
-	mark := string(n.data)
-	if n.stat.Version != r.version+1 || mark != committed && mark != aborted {
-		return settlement{}, errors.New("another client has changed the write's receipt")
-	}
-	return settlement{applied: mark == committed, zxid: n.stat.Mzxid, seenBy: s}, nil
+	return n.stat.Mzxid, nil
 }
 
-// abort marks r as aborted. It fails with errs.Conflict if r has been marked already.
-func (s *session) abort(ctx context.Context, r receipt) error {
-	mark := r.mark(s, aborted)
+// abort keeps m from being applied later. It marks the receipt as aborted, and fails with errs.Conflict if that
+// has been marked already. For a multi without a receipt, it moves a counter that the multi checks.
+func (s *session) abort(ctx context.Context, m *multi) error {
+	mark := m.receipt.mark(s, aborted)
+	if !m.hasReceipt() {
+		mark = s.moveCounter(cmp.Or(m.purposes[0].counter, rootCounter))
+	}
 	return s.Do(ctx, func() error {
 		_, err := s.Conn.Set(mark.Path, mark.Data, mark.Version)
 		return err

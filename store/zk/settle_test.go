@@ -86,10 +86,10 @@ func TestContextEndsDuringAWrite(t *testing.T) {
 		hold    zktest.Matcher
 		unknown bool
 	}{
-		{"before sending", false, zktest.Match(zktest.OpChildren, "/old"), false},
+		{"before sending", false, zktest.Match(zktest.OpExists, "/old"), false},
 		{"after sending", false, zktest.Commit(), true},
 		{"while settling", true, zktest.Settle(), true},
-		{"after settling", true, zktest.Nth(2, zktest.Match(zktest.OpChildren, "/old")), false},
+		{"after settling", true, zktest.Match(zktest.OpChildren, "/old"), false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t, Options{})

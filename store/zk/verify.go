@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -168,8 +169,9 @@ func (mb *member) accept(i int, read *stampRead) error {
 		mb.ops[i].Stamp = read.stamp
 	case want != read.stamp:
 		return errs.Conflict
-	case want.Changes == conn.AnyVersion: // the version has wrapped around to -1, which is no precondition
-		return errs.Conflict
+	case want.Changes == conn.AnyVersion && mb.ops[i].Kind == backend.Check:
+		return fmt.Errorf("%w: its version has wrapped around to -1, which ZooKeeper cannot check; "+
+			"write it once", errs.Conflict)
 	}
 	return nil
 }

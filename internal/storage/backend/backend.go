@@ -53,6 +53,10 @@ type Driver interface {
 	// what it keeps to make the next one quicker. It does no I/O.
 	Forget(paths []string)
 
+	// Restored returns an error that matches errs.Restored once the backend has been seen to have lost
+	// commits, and otherwise nil. It does no I/O.
+	Restored() error
+
 	// Size returns the size of a commit of ops, in bytes. It does no I/O.
 	Size(ops []Op) int
 

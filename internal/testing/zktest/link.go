@@ -123,6 +123,7 @@ func (l *link) passReplies() {
 	defer close(l.hungUp)
 	dropping := false
 	packets(l.server, func(xid int64, packet []byte) bool {
+		l.proxy.received.Add(int64(len(packet)))
 		if value, ok := l.awaited.LoadAndDelete(xid); ok {
 			tr := value.(*Trap)
 			if tr.fault != HoldReply {

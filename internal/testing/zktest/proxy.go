@@ -14,10 +14,10 @@ type Proxy struct {
 	// Addr is the host and port for clients.
 	Addr string
 
-	target string
-	sent   atomic.Int64
-	closed chan struct{}
-	group  sync.WaitGroup
+	target         string
+	sent, received atomic.Int64
+	closed         chan struct{}
+	group          sync.WaitGroup
 
 	mu      sync.Mutex
 	state   state
@@ -82,6 +82,9 @@ func (p *Proxy) Observe(fn func(Request)) {
 
 // BytesSent counts the bytes passed on to the server so far.
 func (p *Proxy) BytesSent() int64 { return p.sent.Load() }
+
+// BytesReceived counts the bytes that the server has sent so far.
+func (p *Proxy) BytesReceived() int64 { return p.received.Load() }
 
 // Cut resets every connection. New ones are treated as before.
 func (p *Proxy) Cut() {

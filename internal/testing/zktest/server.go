@@ -29,9 +29,13 @@ type Options struct {
 	ContainerCheck time.Duration
 	// TLS adds a port that demands a client certificate. See Server.TLS.
 	TLS bool
+	// SASL makes the server demand a DIGEST-MD5 login. It has each user's password.
+	SASL map[string]string
 	// Large gives the server a 4 GiB heap and the optimizing compiler, as for a
 	// benchmark. It keeps its last 500 requests in memory, whatever their size.
 	Large bool
+	// JavaFlags come after all others, and Java uses the last value of each flag.
+	JavaFlags []string
 	// Properties are further Java system properties, as name=value.
 	Properties []string
 	// Config are further lines of zoo.cfg.
@@ -86,7 +90,25 @@ func newServer(t testing.TB, opts Options) *Server {
 	if opts.TLS {
 		s.configureTLS(t)
 	}
+	if opts.SASL != nil {
+		s.configureSASL(t)
+	}
 	return s
+}
+
+func (s *Server) configureSASL(t testing.TB) {
+	t.Helper()
+	config := "Server { org.apache.zookeeper.server.auth.DigestLoginModule required"
+	for user, password := range s.opts.SASL {
+		config += fmt.Sprintf(" user_%s=%q", user, password)
+	}
+	path := filepath.Join(s.dir, "jaas.conf")
+	must(t, os.WriteFile(path, []byte(config+"; };"), 0o600))
+	s.opts.Properties = append(s.opts.Properties,
+		"java.security.auth.login.config="+path,
+		"zookeeper.authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
+		"zookeeper.sessionRequireClientSASLAuth=true",
+		"zookeeper.fips-mode=false")
 }
 
 // Start runs a stopped server on the data that it had, and waits until it serves.
@@ -183,7 +205,7 @@ func (s *Server) javaFlags() []string {
 	flags := []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
 		"-Dzookeeper.jmx.log4j.disable=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}
 	if s.opts.Large {
-		flags = append(flags, "-Xmx4g", "-XX:TieredStopAtLevel=4") // Java uses the last value of each flag
+		flags = append(flags, "-Xmx4g", "-XX:TieredStopAtLevel=4")
 	}
 	if s.opts.MaxBuffer > 0 {
 		flags = append(flags, fmt.Sprint("-Djute.maxbuffer=", s.opts.MaxBuffer))
@@ -194,7 +216,7 @@ func (s *Server) javaFlags() []string {
 	for _, property := range s.opts.Properties {
 		flags = append(flags, "-D"+property)
 	}
-	return flags
+	return append(flags, s.opts.JavaFlags...)
 }
 
 func (s *Server) await(t testing.TB) {

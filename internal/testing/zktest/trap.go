@@ -23,6 +23,7 @@ const (
 	OpMulti           Op = 14
 	OpCreateContainer Op = 19
 	OpAuth            Op = 100
+	OpSASL            Op = 102
 	OpClose           Op = -11
 )
 

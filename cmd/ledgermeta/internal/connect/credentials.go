@@ -10,8 +10,9 @@ import (
 	"github.com/ledgermeta/ledgermeta/store/zk"
 )
 
-// Credentials are for ZooKeeper's digest scheme.
+// Credentials are for ZooKeeper's digest scheme, or for SASL.
 type Credentials struct {
+	SASL         bool
 	User         string
 	Password     string
 	PasswordFile string // takes the place of Password
@@ -30,6 +31,8 @@ func (c Credentials) password() (string, error) {
 		c.Password = strings.TrimRight(string(data), "\r\n")
 	}
 	switch {
+	case c.SASL && c.User == "":
+		return "", errors.New("--sasl needs a user: give one in LEDGERMETA_USER or with --user")
 	case c.User != "" && c.Password == "":
 		return "", errors.New("the user has no password: give it in LEDGERMETA_PASSWORD or in a --password-file")
 	case c.User == "" && c.Password != "":

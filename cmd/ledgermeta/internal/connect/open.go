@@ -80,6 +80,7 @@ func dial(ctx context.Context, url string, opts Options) (store.Backend, error) 
 		ConnectTimeout: opts.Timeout,
 		User:           opts.Credentials.User,
 		Password:       password,
+		SASL:           opts.Credentials.SASL,
 		ACL:            opts.ACL,
 		TLS:            tlsConfig,
 		Logger:         opts.Logger,

@@ -34,6 +34,7 @@ type Config struct {
 	Resolve        Resolver
 	SessionTimeout time.Duration
 	User, Password string
+	SASL           bool // they are for SASL, and not for the digest scheme
 	TLS            *tls.Config
 	Logger         *slog.Logger
 

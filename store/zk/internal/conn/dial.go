@@ -149,12 +149,16 @@ func (c *Client) open(ctx context.Context, srv zkurl.Server, ip string) (*Sessio
 		_ = tcp.Close()
 		return nil, err
 	}
+	var sasl *login
+	if c.config.SASL {
+		sasl = &login{c.config.User, c.config.Password}
+	}
 	s := &Session{
 		Server:  srv,
 		Chroot:  c.config.Address.Chroot,
 		Number:  c.opened.Add(1),
 		client:  c,
-		sock:    newSocket(conn, tcp),
+		sock:    newSocket(conn, tcp, sasl),
 		ready:   make(chan struct{}),
 		leaving: make(chan struct{}),
 	}
@@ -214,7 +218,7 @@ func (c *Client) handshake(ctx context.Context, s *Session) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if c.config.User != "" {
+	if c.config.User != "" && !c.config.SASL {
 		secret := []byte(c.config.User + ":" + c.config.Password)
 		if err := s.Do(ctx, func() error { return s.Conn.AddAuth("digest", secret) }); err != nil {
 			return err

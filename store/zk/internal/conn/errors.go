@@ -48,13 +48,12 @@ func Translate(err error) error {
 	case is(zk.ErrAuthFailed):
 		return fmt.Errorf("%w: the server does not take these credentials", errs.Permission)
 	case err.Error() == authRequired:
-		return fmt.Errorf("%w: the server demands authentication, usually SASL (Kerberos), which ledgermeta "+
-			"does not speak; it has only digest credentials and TLS certificates", errs.Permission)
+		return fmt.Errorf("%w: the server demands authentication, usually SASL; ledgermeta "+
+			"has that with a user and a password, if asked, but not with Kerberos", errs.Permission)
 	case err.Error() == throttled:
 		return ErrThrottled
 	case err.Error() == quotaExceeded:
-		return fmt.Errorf("%w: the write would exceed a hard quota of ZooKeeper's (see zkCli.sh listquota)",
-			errs.Permission)
+		return errs.Quota
 	case err.Error() == localSession:
 		return fmt.Errorf("%w: the server gave us a local session, which may make no ephemeral node; "+
 			"set localSessionsUpgradingEnabled there", errs.Permission)

@@ -2,9 +2,11 @@ package conn
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
+	"io"
 	"net"
 	"runtime"
 	"slices"
@@ -25,6 +27,8 @@ type socket struct {
 
 	heard atomic.Int64 // the clock when bytes last arrived
 	zxid  atomic.Int64 // the latest transaction that the server has reported
+
+	login *login // nil without SASL
 
 	// Only the library's reader goroutine uses these three fields.
 	in            *bufio.Reader
@@ -56,8 +60,8 @@ var (
 // clock is monotonic time in a form that fits an atomic.
 func clock() time.Duration { return time.Since(clockStart) }
 
-func newSocket(conn, tcp net.Conn) *socket {
-	s := &socket{Conn: conn, tcp: tcp, in: bufio.NewReaderSize(conn, 32<<10), queued: make(chan struct{}, 1)}
+func newSocket(conn, tcp net.Conn, l *login) *socket {
+	s := &socket{Conn: conn, tcp: tcp, login: l, in: bufio.NewReaderSize(conn, 32<<10), queued: make(chan struct{}, 1)}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	return s
 }
@@ -162,10 +166,11 @@ func (s *socket) Read(p []byte) (n int, err error) {
 	return n, nil
 }
 
+const minPacket, maxHandshake, maxPacket = 16, 256, 1<<30 + 1<<20
+
 // nextPacket peeks at the next packet. It checks the length, which the library would allocate
 // unchecked, and records the zxid, which follows the xid in every packet but the handshake's.
 func (s *socket) nextPacket() error {
-	const minPacket, maxHandshake, maxPacket = 16, 256, 1<<30 + 1<<20
 	head, err := s.in.Peek(4)
 	if err != nil {
 		return err
@@ -180,8 +185,22 @@ func (s *socket) nextPacket() error {
 	s.left = 4 + int(size)
 	if !s.pastHandshake {
 		s.pastHandshake = true
-		return nil
+		return s.logIn()
 	}
 	s.zxid.Store(max(s.zxid.Load(), int64(binary.BigEndian.Uint64(head[8:]))))
 	return nil
+}
+
+// logIn runs the login, if there is one, and leaves the reply to the connect request to be read after it.
+func (s *socket) logIn() error {
+	if s.login == nil {
+		return nil
+	}
+	granted := make([]byte, s.left)
+	if _, err := io.ReadFull(s.in, granted); err != nil {
+		return err
+	}
+	err := s.login.run(s)
+	s.in = bufio.NewReader(io.MultiReader(bytes.NewReader(granted), s.in))
+	return err
 }
