@@ -168,13 +168,13 @@ func (o *Owner) checkList(ctx context.Context) error {
 // last owner, and only then reads the list's cursors and its stream, if it has one.
 // Once it returns, no write of an earlier [Owner] lands, even one that is on its way.
 // A Pulsar broker that loads the topic fences an Owner in the same way. On ZooKeeper
-// there is one exception: a write that is on the wire for as long as it takes to delete
-// the list, create it again and bring it to the same count of changes.
+// there is one exception: a write that is on the wire while another program deletes the
+// list, and the list is then created again and comes to the same count of changes.
 //
 // Which broker should own a topic is for the caller to decide: the latest Acquire
-// wins. It tries until ctx ends, which an owner that rewrites the list without a pause
-// can make it do. After an error the last owner may be fenced or not, and Acquire can be
-// called again.
+// wins. It tries until ctx ends, which an owner can make it do by rewriting the list more
+// often than once in the caller's round trip. After an error the last owner may be fenced
+// or not, and Acquire can be called again.
 //
 // On Pulsar's store, it fails with [ErrInUse] while a Pulsar broker has the topic. Such a
 // broker would go on accepting messages until it next wrote the list.

@@ -245,3 +245,32 @@ func TestTLS(t *testing.T) {
 	put("--tls-ca", tls.KeyFile).exits(1, "holds no certificate")
 	put("--tls-ca", tls.CAFile).exits(0, "created")
 }
+
+func TestSASL(t *testing.T) {
+	t.Parallel()
+	server := zktest.NewServer(t, zktest.Options{SASL: map[string]string{"broker": "s3cret"}})
+	put := func(password string, flags ...string) *process {
+		p := newProcess(t, append(flags, "put", "a", "--store", "zk://"+server.Addr, "--user", "broker")...)
+		p.Env = append(p.Env, "LEDGERMETA_PASSWORD="+password)
+		return p.start()
+	}
+	put("s3cret").exits(1, "permission denied.*SASL")
+	wrong := put("s3cret-not", "--sasl")
+	wrong.exits(1, "permission denied.*password")
+	if strings.Contains(wrong.printed(), "s3cret") {
+		t.Errorf("the password is printed: %s", wrong.printed())
+	}
+	put("s3cret", "--sasl").exits(0, "created")
+}
+
+func TestRmWorksUnderAFullQuota(t *testing.T) {
+	t.Parallel()
+	server := zktest.NewServer(t, zktest.Options{Properties: []string{"zookeeper.enforceQuota=true"}})
+	chroot := server.Chroot(t)
+	run := func(args ...string) *process { return start(t, append(args, "--store", "zk://"+server.Addr+chroot)...) }
+	run("put", "a").exits(0, "created")
+	server.SetQuota(t, chroot, "count=-1,bytes=-1=;countHardLimit=1")
+	run("put", "b").exits(1, "quota")
+	run("rm", "a", "--apply").exits(0, "")
+	run("get", "a").exits(1, "not found")
+}

@@ -86,7 +86,9 @@ func (m *multi) exchange() error {
 	s := m.session
 	m.before = s.Zxid()
 	m.buildRequests()
-	return s.Run(m.size(), func() { m.recordReply(s.Conn.Multi(m.requests...)) })
+	size := m.size()
+	s.spareHeap(size)
+	return s.Run(size, func() { m.recordReply(s.Conn.Multi(m.requests...)) })
 }
 
 func (m *multi) size() int {

@@ -213,3 +213,15 @@ func TestSessionIsRenewedToShedWatches(t *testing.T) {
 		t.Errorf("the renewal was not smooth:\n%s", log)
 	}
 }
+
+func TestLargeWritesLeaveASmallServerAlive(t *testing.T) {
+	t.Parallel()
+	server := zktest.NewServer(t, zktest.Options{JavaFlags: []string{"-Xmx300m", "-XX:+ExitOnOutOfMemoryError"}})
+	r := newRigOn(t, server, Options{})
+	bt.Commit(t, r.direct, bt.Create("/list", ""))
+	rewrite := []backend.Op{bt.Set("/list", strings.Repeat("x", 1_000_000), backend.Any)}
+	for range 200 { // they would take 600 MB
+		_, err := r.direct.Commit(within(t, bt.WaitLimit), rewrite)
+		bt.Must(t, err)
+	}
+}

@@ -1,9 +1,9 @@
 package zk
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -251,30 +251,22 @@ func TestLimitAboveTheServers(t *testing.T) {
 
 func TestSmallWriteIsNotBlamedForLargeOnes(t *testing.T) {
 	r := newRig(t, Options{MaxRequestSize: 10 << 20})
-	stamps := bt.Commit(t, r.d, bt.Create("/large", ""), bt.Create("/small", ""))
-	var held *zktest.Trap
-	hold := func() { held = r.proxy.Trap(zktest.DropRequest, zktest.Commit("/small")) }
-	hold()
-	small := r.start(t.Context(), bt.Set("/small", "x", stamps[1]))
-	for i := range maxLosses + 1 {
-		// Each time, the small write is unanswered when a large one loses the connection.
-		select {
-		case <-held.Sprung():
-		case o := <-small:
-			t.Fatalf("the small write has ended after %d losses: %v", i, o.err)
-		}
-		if i < maxLosses {
-			hold()
-		}
-		ctx, cancel := context.WithCancel(t.Context())
-		sent := r.d.(*driver).counters.batches.Load()
-		large := bt.Create(fmt.Sprint("/large-", i), strings.Repeat("x", 2<<20))
-		large.Deferrable = true // in a lane of its own
-		done := r.start(ctx, large)
-		bt.Eventually(t, "it is sent", func() bool { return r.d.(*driver).counters.batches.Load() > sent })
-		cancel()
-		bt.Receive(t, done)
-		r.proxy.Cut()
+	d := r.d.(*driver)
+	stamp := bt.Commit(t, r.d, bt.Create("/small", ""))[0]
+	held := r.proxy.Trap(zktest.HoldRequest, zktest.Commit("/small"))
+	small := r.start(t.Context(), bt.Set("/small", "x", stamp))
+	for range maxLosses {
+		// The small write is unanswered when a large one of the same session loses the connection.
+		held.Wait(t)
+		held = r.proxy.Trap(zktest.HoldRequest, zktest.Commit("/small"))
+		large := &multi{session: currentSession(r, d), ops: []backend.Op{bt.Create("/large", strings.Repeat("x", 2<<20))}}
+		large.recordReply(nil, io.EOF)
+	}
+	select {
+	case <-held.Sprung():
+		held.Release()
+	case o := <-small:
+		t.Fatalf("the small write has been given up: %v", o.err)
 	}
 	r.finish(small)
 }

@@ -51,6 +51,18 @@ func (s *session) noteLoss(size int) (largest int) {
 	return s.largestLost
 }
 
+// spareHeap sends empty transactions in the background, to go with a request of the given size.
+//
+// A server keeps its last 500 transactions in its heap, three copies of each, and no setting makes them fewer.
+// So 500 requests of a megabyte take 1.5 GB. The empty ones bring the mean down to that of a modest request.
+func (s *session) spareHeap(size int) {
+	for range (size - 1) / backend.ModestRequest {
+		_ = s.Go(context.Background(), func() {
+			_, _ = s.Conn.Multi(&zk.CheckVersionRequest{Path: s.Chroot.Join("/"), Version: conn.AnyVersion})
+		})
+	}
+}
+
 // Watches returns how many nodes the session watches for deletion.
 func (s *session) Watches() (used, unused int) { return s.incarnations.count() }
 

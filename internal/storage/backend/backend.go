@@ -79,7 +79,7 @@ type Driver interface {
 }
 
 // ModestRequest is the Size up to which a commit is filled when its writes could be split. A ZooKeeper
-// server keeps its last 500 transactions in memory whatever their size, so large ones can exhaust its heap.
+// server keeps its last 500 transactions in memory whatever their size, which at this size takes 200 MB.
 const ModestRequest = 128 << 10
 
 // A Stamp names one state of one incarnation of a node. An incarnation lasts from the node's
