@@ -2,12 +2,12 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"time"
+	"strings"
 
-	"github.com/ledgermeta/ledgermeta/codec"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/optional"
 	"github.com/ledgermeta/ledgermeta/store"
@@ -15,165 +15,89 @@ import (
 )
 
 const (
-	historyLength = 30_000
-	rollovers     = 100
-	timeout       = 30 * time.Second
+	demoMessages     = 500
+	demoSubscription = "billing"
 )
 
-// The stream keeps its data forever, though this broker would keep it for a day.
-var (
-	brokerDefaults = stream.Config{RetentionMaxAge: optional.Of(24 * time.Hour), CompactEnabled: optional.Of(true)}
-	overrides      = stream.Config{
-		RetentionMaxAge: optional.Of[time.Duration](0),
-		SegmentMaxBytes: optional.Of[int64](128 << 20),
-	}
-)
-
-// demo runs one stream through its life, in one format.
-type demo struct {
-	out    io.Writer
-	name   store.Name
-	format codec.Format
-
-	dial   func(context.Context) (store.Backend, error)
-	shared bool // the store is a ZooKeeper that others use, not a temporary file
-
-	last store.Event // the latest event of a ledger list; a real broker would feed events to its metrics
-}
-
-func (d *demo) run(ctx context.Context) (err error) {
-	s, err := d.connect(ctx)
+// demonstrate runs one topic through its life, with two brokers.
+func demonstrate(ctx context.Context, out io.Writer, s *store.Store, ledgers ledgerDir, m *metrics) error {
+	// A tenant of our own, so that a shared ZooKeeper is left as it was.
+	name, err := store.ParseName("example-" + strings.ToLower(rand.Text()[:8]) + "/demo/orders")
 	if err != nil {
 		return err
 	}
-	defer s.Close()
-	fmt.Fprintf(d.out, "%v format, stream %v\n", d.format, d.name)
-	if _, err := s.Streams().Create(ctx, d.name, stream.Stream{Config: overrides}); err != nil {
+	first, second := &broker{store: s, ledgers: ledgers}, &broker{store: s, ledgers: ledgers}
+	config := stream.Config{SegmentMaxBytes: optional.Of[int64](512), RetentionMaxMessages: optional.Of[int64](1)}
+	if err := first.create(ctx, name, config); err != nil {
 		return err
 	}
-	if d.shared {
-		// The connection that made the namespace's folders removes them with the
-		// stream. Any other connection would leave them for the server to reap.
-		defer func() { err = errors.Join(err, d.cleanUp(context.WithoutCancel(ctx), s)) }()
+	err = handOver(ctx, out, name, first, second)
+	if err := errors.Join(err, second.destroy(context.WithoutCancel(ctx), name)); err != nil {
+		return err
 	}
+	files, err := ledgers.list(name)
+	fmt.Fprintf(out, "The topic is destroyed, and %d files are left.\n\n", len(files))
 
-	p, err := acquire(ctx, s, d.name) // a stream of one partition gives its list its own name
+	fmt.Fprintf(out, "%-16s %10s %8s %12s\n", "CALL", "OPERATIONS", "BYTES", "MICROSECONDS")
+	for _, call := range []string{"Store.Acquire", "Owner.Roll", "Owner.PutCursor", "Owner.Trim", "Store.Destroy"} {
+		fmt.Fprintf(out, "%-16s %10v %8v %12v\n",
+			call, m.Get(call+".operations"), m.Get(call+".bytes"), m.Get(call+".microseconds"))
+	}
+	return err
+}
+
+func handOver(ctx context.Context, out io.Writer, name store.Name, first, second *broker) error {
+	old, err := first.takeOver(ctx, name)
 	if err != nil {
 		return err
 	}
-	if err := d.buildUp(ctx, p); err != nil {
-		return err
-	}
-	if err := d.rollOver(ctx, p); err != nil {
+	if err := first.with(name, func(t *topic) error { return publishAndConsume(ctx, out, t) }); err != nil {
 		return err
 	}
 
-	if !d.shared {
-		s.Close() // a file has one user at a time
-	}
-	restarted, err := d.connect(ctx)
-	if err != nil {
+	if _, err := second.takeOver(ctx, name); err != nil {
 		return err
 	}
-	defer restarted.Close()
-	if p, err = d.verify(ctx, restarted, p); err != nil {
-		return err
+	select {
+	case <-old.owner.Done():
+		fmt.Fprintln(out, "A second broker takes the topic over, and the first hears of it.")
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-
-	second := restarted
-	if d.shared {
-		second = s // on ZooKeeper, the second broker has a connection of its own
-	}
-	if p, err = d.handOver(ctx, p, second); err != nil {
-		return err
-	}
-	return d.trim(ctx, second, p)
+	return second.with(name, func(t *topic) error { return resumeAndTrim(ctx, out, t) })
 }
 
-func (d *demo) cleanUp(ctx context.Context, s *store.Store) error {
-	return s.Destroy(ctx, d.name, deleteData)
-}
-
-// deleteData is where a real broker deletes ledgers and offloaded objects. This example's ledgers have no data.
-func deleteData(context.Context, store.Name, []ledgerinfo.Ref) error { return nil }
-
-// connect opens the store, as a broker does when it starts.
-func (d *demo) connect(ctx context.Context) (*store.Store, error) {
-	opts := codec.Default().Options()
-	opts.Format = d.format
-	c, err := codec.New(opts)
-	if err != nil {
-		return nil, err
-	}
-	backend, err := d.dial(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return store.New(backend, store.Options{
-		Codec:          c,
-		StreamDefaults: brokerDefaults,
-		Timeout:        timeout,
-		Observer:       d.observe,
-	})
-}
-
-func (d *demo) observe(e store.Event) {
-	if e.Kind == store.KindLedgers {
-		d.last = e
-	}
-}
-
-func (d *demo) buildUp(ctx context.Context, p *partition) error {
-	for n := historyLength; ; n = n * 2 / 3 {
-		err := p.owner.Update(ctx, func(ledgerinfo.Info) (ledgerinfo.Info, error) { return history(n), nil })
-		if errors.Is(err, store.ErrTooLarge) && n > 1 {
-			fmt.Fprintf(d.out, "  %d ledgers are over the server's limit, so trying fewer:\n    %v\n", n, err)
-			continue
-		}
-		if err == nil {
-			d.report(fmt.Sprintf("write %d offloaded ledgers", n), d.last.StoredBytes, d.last.Duration)
-			fmt.Fprintf(d.out, "  %-30s %9d bytes\n", "(uncompressed)", d.last.PlainBytes)
-		}
+func publishAndConsume(ctx context.Context, out io.Writer, t *topic) error {
+	if err := t.subscribe(ctx, demoSubscription); err != nil {
 		return err
 	}
-}
-
-func (d *demo) rollOver(ctx context.Context, p *partition) error {
-	written := 0
-	start := time.Now()
-	for range rollovers {
-		if err := p.fillAndRoll(ctx); err != nil {
+	var consumed []ledgerinfo.Position
+	for n := 1; n <= demoMessages; n++ {
+		p, err := t.publish(ctx, fmt.Sprint("order ", n))
+		if err != nil {
 			return err
 		}
-		written += d.last.StoredBytes
-	}
-	d.report(fmt.Sprintf("roll over, mean of %d", rollovers), written/rollovers, time.Since(start)/rollovers)
-	return nil
-}
-
-// verify acquires the partition again, as a broker does after a restart.
-func (d *demo) verify(ctx context.Context, s *store.Store, before *partition) (*partition, error) {
-	start := time.Now()
-	after, err := acquire(ctx, s, d.name)
-	if err != nil {
-		return nil, err
-	}
-	d.report("restart and acquire", d.last.StoredBytes, time.Since(start))
-	ledgers := after.owner.Ledgers()
-	settings, _ := after.owner.Settings()
-	settingsBefore, _ := before.owner.Settings()
-	if !ledgers.Equal(before.owner.Ledgers()) || settings != settingsBefore {
-		return nil, errors.New("what was read is not what was written")
-	}
-	fmt.Fprintf(d.out, "  verified %d ledgers and the stream's overrides\n", ledgers.Len())
-	for setting := range settings.All() {
-		if setting.Source != stream.SourceDefault {
-			fmt.Fprintf(d.out, "    %-20s %-10s %s\n", setting.Key, setting.Text, setting.Source)
+		if n != 400 && n != 450 {
+			consumed = append(consumed, p)
 		}
 	}
-	return after, nil
+	fmt.Fprintf(out, "A broker stores %d messages in %v, and all but two are acknowledged.\n",
+		demoMessages, t.owner.Ledgers())
+	return t.acknowledge(ctx, demoSubscription, consumed)
 }
 
-func (d *demo) report(what string, bytes int, took time.Duration) {
-	fmt.Fprintf(d.out, "  %-30s %9d bytes %7.2f ms\n", what, bytes, took.Seconds()*1000)
+func resumeAndTrim(ctx context.Context, out io.Writer, t *topic) error {
+	messages, err := t.receive(demoSubscription, receiveLimit)
+	if err != nil {
+		return err
+	}
+	for _, m := range messages {
+		fmt.Fprintf(out, "It delivers %q again, from %v.\n", m.Body, m.Position)
+	}
+	if err := t.trim(ctx); err != nil {
+		return err
+	}
+	files, err := t.ledgers.list(t.name)
+	fmt.Fprintf(out, "A trim keeps %v for their sake, in %d files.\n", t.owner.Ledgers(), len(files))
+	return err
 }

@@ -1,33 +1,45 @@
-// Broker is a small metadata layer, written as a user of ledgermeta would write
-// one. It runs a stream through its life in each format, and prints sizes and times.
+// Broker is a small message broker on ledgermeta, made to be copied. Its ledgers are files. It loses no
+// confirmed message and forgets no stored acknowledgement, whenever a broker is killed or paused.
 //
-//	go run ./examples/broker [-store zk://host:2181/chroot]
+//	go run ./examples/broker [-store zk://host:2181/chroot]          # a short demonstration
+//	go run ./examples/broker -store URL -data DIR -listen 127.0.0.1:8080  # a broker; http.go has the protocol
+//
+// Read topic.go first: it has all that an owner does.
 package main
 
 import (
 	"context"
-	"crypto/rand"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strings"
+	"time"
 
-	"github.com/ledgermeta/ledgermeta/codec"
 	"github.com/ledgermeta/ledgermeta/store"
 	"github.com/ledgermeta/ledgermeta/store/bolt"
 	"github.com/ledgermeta/ledgermeta/store/zk"
 )
 
+const timeout = 30 * time.Second
+
+type options struct {
+	store, data, listen string
+}
+
 func main() {
-	url := flag.String("store", "", "a ZooKeeper URL; without one, a temporary file is used")
-	limit := flag.Int("max-request-size", 0, "the servers' jute.maxbuffer, if it is not the default")
+	var opts options
+	flag.StringVar(&opts.store, "store", "", "a ZooKeeper `URL`; without one, the store is a file among the data")
+	flag.StringVar(&opts.data, "data", "", "the `folder` of ledgers, which all brokers share")
+	flag.StringVar(&opts.listen, "listen", "", "serve at this `address`, in place of the demonstration")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, os.Stdout, *url, *limit)
+	err := run(ctx, os.Stdout, opts)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "broker:", err)
@@ -35,29 +47,49 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, out io.Writer, url string, limit int) error {
-	// A tenant of our own, so that a shared ZooKeeper is left as it was.
-	name, err := store.ParseName("example-" + strings.ToLower(rand.Text()[:8]) + "/demo/orders")
-	if err != nil {
-		return err
+func run(ctx context.Context, out io.Writer, opts options) (err error) {
+	if opts.data == "" && opts.listen != "" {
+		return errors.New("-listen needs -data")
 	}
-	dir, err := os.MkdirTemp("", "broker")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-
-	for _, format := range []codec.Format{codec.Pulsar, codec.Native} {
-		d := &demo{out: out, name: name, format: format, shared: url != ""}
-		d.dial = func(ctx context.Context) (store.Backend, error) {
-			if d.shared {
-				return zk.Dial(ctx, url, zk.Options{MaxRequestSize: limit})
-			}
-			return bolt.Open(filepath.Join(dir, format.String()+".db"), bolt.Options{})
-		}
-		if err := d.run(ctx); err != nil {
+	if opts.data == "" {
+		if opts.data, err = os.MkdirTemp("", "broker"); err != nil {
 			return err
 		}
+		defer os.RemoveAll(opts.data)
+	}
+	var m metrics
+	s, err := openStore(ctx, opts, m.observe)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+
+	if opts.listen == "" {
+		return demonstrate(ctx, out, s, ledgerDir(opts.data), &m)
+	}
+	listener, err := net.Listen("tcp", opts.listen)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(out, "listening on", listener.Addr())
+	b := &broker{store: s, ledgers: ledgerDir(opts.data)}
+	server := &http.Server{Handler: b.routes(&m), ReadTimeout: timeout}
+	context.AfterFunc(ctx, func() { server.Close() })
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
 	}
 	return nil
+}
+
+func openStore(ctx context.Context, opts options, observe func(store.Event)) (_ *store.Store, err error) {
+	var backend store.Backend
+	if opts.store == "" {
+		backend, err = bolt.Open(filepath.Join(opts.data, "store.db"), bolt.Options{})
+	} else {
+		backend, err = zk.Dial(ctx, opts.store, zk.Options{})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return store.New(backend, store.Options{Timeout: timeout, Observer: observe})
 }

@@ -2,74 +2,76 @@ package main
 
 import (
 	"errors"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/ledgermeta/ledgermeta/internal/testing/zktest"
-	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/store"
-	"github.com/ledgermeta/ledgermeta/store/storetest"
-	"github.com/ledgermeta/ledgermeta/stream"
 )
 
-func TestMain(m *testing.M) { zktest.Main(m) }
+// asBroker makes the test binary run the program.
+const asBroker = "RUN_AS_BROKER"
 
-func checkRun(t *testing.T, url string, want ...string) {
+func TestMain(m *testing.M) {
+	if os.Getenv(asBroker) != "" {
+		main()
+		return
+	}
+	zktest.Main(m)
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func checkDemonstration(t *testing.T, url string) {
 	t.Helper()
 	var out strings.Builder
-	if err := run(t.Context(), &out, url, 0); err != nil {
+	if err := run(t.Context(), &out, options{store: url}); err != nil {
 		t.Fatal(err)
 	}
-	want = append(want, "pulsar format", "native format", "verified 30101 ledgers", "unlimited  stream",
-		"are all fenced", "trim beside 300 live cursors", "by retention.max.age; audit holds back more")
-	for _, text := range want {
-		if !strings.Contains(out.String(), text) {
-			t.Errorf("the output lacks %q:\n%s", text, &out)
+	for text, want := range map[string]int{
+		"It delivers": 2, `"order 400"`: 1, `"order 450"`: 1, "keeps 4 ledgers": 1, "in 4 files": 1,
+		"and 0 files are left": 1, "<nil>": 0,
+	} {
+		if got := strings.Count(out.String(), text); got != want {
+			t.Errorf("the output has %q %d times:\n%s", text, got, &out)
 		}
 	}
 }
 
-func TestOnAFile(t *testing.T) { checkRun(t, "") }
+func TestDemonstrationOnAFile(t *testing.T) { checkDemonstration(t, "") }
 
-func TestOnZooKeeper(t *testing.T) {
+func TestDemonstrationOnZooKeeper(t *testing.T) {
 	server := zktest.Shared(t)
 	chroot := server.Chroot(t)
-	checkRun(t, "zk://"+server.Addr+chroot, "over the server's limit", "verified 20101 ledgers")
+	checkDemonstration(t, "zk://"+server.Addr+chroot)
 
 	conn := server.Conn(t)
-	for _, path := range []string{"/managed-ledgers", "/ledgermeta/streams", "/ledgermeta/segments"} {
+	for _, path := range []string{"/managed-ledgers", "/ledgermeta/streams", "/ledgermeta/pending"} {
 		if left, _, _ := conn.Children(chroot + path); len(left) > 0 {
 			t.Errorf("%s still holds %v", path, left)
 		}
 	}
 }
 
-func TestRolloverCanBeRepeatedAfterAnUnknownOutcome(t *testing.T) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
+func TestASealStopsTheWriterWhereverItsLastEntryWasTorn(t *testing.T) {
+	dir, name := ledgerDir(t.TempDir()), must(store.ParseName("orders"))
+	for torn, entries := range map[string]int64{``: 1, `"`: 1, `"to`: 1, `"torn"`: 2} {
+		l := must(dir.create(name))
+		defer l.file.Close()
+		must(0, l.append("two\nlines"))
+		must(appendDurably(l.file, torn))
+		recovered := must(dir.recover(name, l.LedgerID))
+		if err := l.append("late"); !errors.Is(err, errSealed) {
+			t.Errorf("an append behind the seal: %v", err)
 		}
-	}
-	for _, fault := range []storetest.Fault{storetest.UnknownApplied, storetest.UnknownNotApplied} {
-		backend := storetest.New(t)
-		s, err := store.New(backend, store.Options{})
-		must(err)
-		name, err := store.ParseName("orders")
-		must(err)
-		_, err = s.Ledgers().Create(t.Context(), name, ledgerinfo.Info{}.Put(opened(1)))
-		must(err)
-		p, err := acquire(t.Context(), s, name)
-		must(err)
-
-		backend.FailNextWrite(fault)
-		full := stream.Usage{LedgerID: 1, Entries: 100}
-		if err := p.owner.Roll(t.Context(), full, 2); !errors.Is(err, store.ErrOutcomeUnknown) {
-			t.Fatal(err)
-		}
-		must(p.owner.Roll(t.Context(), full, 2))
-		if info := p.owner.Ledgers(); info.Len() != 2 || info.Totals().Entries != 100 {
-			t.Errorf("fault %d left %v with %d entries", fault, info, info.Totals().Entries)
+		if again := must(dir.recover(name, l.LedgerID)); recovered.Entries != entries || again != recovered {
+			t.Errorf("after %#q, the ledger has %+v, and then %+v", torn, recovered, again)
 		}
 	}
 }
