@@ -1,6 +1,6 @@
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 FUZZTIME ?= 2m
-COUNT    ?= 3
+BENCH    ?= .
 
 PULSAR_VERSIONS   ?= 4.2.4 5.0.1
 ZOOKEEPER_VERSION ?= 3.9.6
@@ -10,7 +10,6 @@ MODULE  := github.com/ledgermeta/ledgermeta
 LINTER  := $(BIN)/golangci-lint-v2.15.0
 PULSAR  := internal/testing/pulsar
 REQUIRE := LEDGERMETA_REQUIRE_ZOOKEEPER=1 LEDGERMETA_REQUIRE_JAVA=1
-BENCH   := go test ./bench -run '^$$' -bench . -benchmem -benchtime 250ms -timeout 1h
 
 export ZOOKEEPER_HOME ?= $(BIN)/zookeeper-$(ZOOKEEPER_VERSION)
 
@@ -46,16 +45,12 @@ fuzz: ## each fuzz target for FUZZTIME
 soak: deps ## 1,000,000 operations and 1,000 faults on three servers
 	$(REQUIRE) go test -count=1 -timeout 2h -v -run '^(TestSoak|TestTrimOfManyLedgers)$$' ./store -soak
 
-bench: deps ## the codecs COUNT times and the store under load, as tables
-	@mkdir -p $(BIN)
-	@rm -f $(BIN)/bench.txt
-	for pass in $$(seq $(COUNT)); do \
-		GOMAXPROCS=1 $(BENCH) -skip 'Stored|Segmented|Load|Scan|Interleaved' >>$(BIN)/bench.txt && \
-		GOMAXPROCS=2 $(BENCH) -skip 'Load|Scan|Interleaved' >>$(BIN)/bench.txt || { tail -n 30 $(BIN)/bench.txt; exit 1; }; \
-	done
-	GOMAXPROCS=1 $(BENCH) -bench Interleaved >>$(BIN)/bench.txt && \
-	GOMAXPROCS=2 $(BENCH) -bench 'Interleaved|Load|Scan' >>$(BIN)/bench.txt || { tail -n 30 $(BIN)/bench.txt; exit 1; }
-	@go run ./bench/report <$(BIN)/bench.txt
+bench: deps ## the benchmarks that match BENCH, beside Pulsar and other peers, as a table; needs protoc
+	@scripts/install-pulsar $(BIN)/pulsar 5.0.1
+	@PULSAR_JARS=$(BIN)/pulsar go test ./bench -run '^$$' -bench '$(BENCH)' -skip Profile -benchtime 1x -timeout 2h \
+		>$(BIN)/bench.txt || { tail -n 30 $(BIN)/bench.txt; exit 1; }
+	@printf '| Work | Ours | Peer | Times as fast |\n|---|---|---|---|\n'
+	@grep '^|' $(BIN)/bench.txt
 
 chart: ## docs/performance.svg, from the table in docs/performance.md
 	go run ./bench/chart <docs/performance.md >docs/performance.svg

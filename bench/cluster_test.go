@@ -30,8 +30,8 @@ func benchmarkClusterScan(b *testing.B, tool string) {
 	var peak atomic.Int64
 	ours := func() { scan(b, tool, "zk://"+addr+chroot, topics, &peak) }
 	peer := func() { readTree(bare, []string{chroot + "/ledgers", chroot + "/managed-ledgers"}, inFlight) }
-	compare(b, 3, contender{topics * ledgersEach, ours}, contender{topics * ledgersEach, peer})
-	b.ReportMetric(float64(peak.Load()), "peak-B")
+	contest(b, scanRounds, []contender{timed("scan", wallClock, 1, nil, ours)}, timed("bare reads", wallClock, 1, nil, peer))
+	printPeak(b, &peak)
 }
 
 // plantCluster makes healthy topics with a cursor each. Their ledgers' IDs are interleaved, as they are in a cluster.
@@ -40,12 +40,8 @@ func plantCluster(b *testing.B, driver backend.Driver, topics, ledgersEach int) 
 	create := func(path string, data []byte) backend.Op {
 		return backend.Op{Kind: backend.Create, Path: path, Data: data, Parents: true}
 	}
-	must(
-		driver.Commit(
-			b.Context(),
-			[]backend.Op{create("/admin/clusters/a", nil), create("/ledgers/available/"+bookie, nil)},
-		),
-	)
+	marks := []backend.Op{create("/admin/clusters/a", nil), create("/ledgers/available/"+bookie, nil)}
+	must(driver.Commit(b.Context(), marks))
 	must(0, parallel.Do(topics, 16, func(n int) error {
 		label := strings.TrimPrefix(topic(n).Path(), backend.LedgersRoot+"/")
 		stored := fixture.BookKeeperLedger{

@@ -2,7 +2,9 @@ package bench
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
@@ -47,45 +49,52 @@ func (s *scattered) ack(n int) {
 
 func (s *scattered) ackIndex() { must(0, s.cursor.AckIndex(s.info, s.anyEntry(), s.rand.IntN(20), 20)) }
 
-// BenchmarkCursor times a cursor's calls in memory. The cursor starts over before it has changed by a tenth.
-func BenchmarkCursor(b *testing.B) {
-	for _, ranges := range []int{10_000, 1_000_000} {
-		s := newScattered(ranges)
-		plain := s.cursor
-		for range ranges / 10 {
-			s.ackIndex()
-		}
-		batched, last := s.cursor, s.positionOf(s.entries-1)
-		for _, c := range []struct {
-			name  string
-			start ledgerinfo.Cursor
-			call  func()
-		}{
-			{"Ack", plain, func() { s.ack(1) }},
-			{"Ack-beside-batches", batched, func() { s.ack(1) }},
-			{"AckIndex", batched, s.ackIndex},
-			{"IsAcked", plain, func() { s.cursor.IsAcked(s.anyEntry()) }},
-			{"Ack-and-Backlog", plain, func() {
-				s.ack(1)
-				s.cursor.Backlog(s.info, last)
-			}},
-		} {
-			b.Run(fmt.Sprintf("%d-ranges/%s", ranges, c.name), func(b *testing.B) {
-				c.start.Backlog(s.info, last)
-				for n := 0; b.Loop(); n++ {
-					if n%(ranges/10) == 0 {
-						s.cursor = c.start
-					}
-					c.call()
-				}
-			})
-		}
-		b.Run(fmt.Sprintf("%d-ranges/memory", ranges), func(b *testing.B) {
-			for b.Loop() {
-				b.ReportMetric(retained(func() any { return newScattered(ranges) })/float64(ranges), "B/range")
+// cursorCalls returns a contender for each call of a cursor in memory. The cursor starts over before it has
+// changed by a tenth.
+func cursorCalls(ranges int) map[string]contender {
+	const repeats = 1000
+	s := newScattered(ranges)
+	plain := s.cursor
+	for range ranges / 10 {
+		s.ackIndex()
+	}
+	batched, last := s.cursor, s.positionOf(s.entries-1)
+	from := func(start ledgerinfo.Cursor, call func()) contender {
+		start.Backlog(s.info, last)
+		calls := 0
+		return timed(fmt.Sprint(ranges, " ranges"), cpuClock, repeats, func() {
+			if calls%(ranges/10) == 0 {
+				s.cursor = start
+			}
+			calls += repeats
+		}, func() {
+			for range repeats {
+				call()
 			}
 		})
 	}
+	return map[string]contender{
+		"Ack":                from(plain, func() { s.ack(1) }),
+		"Ack-beside-batches": from(batched, func() { s.ack(1) }),
+		"AckIndex":           from(batched, s.ackIndex),
+		"IsAcked":            from(plain, func() { s.cursor.IsAcked(s.anyEntry()) }),
+		"Ack-and-Backlog": from(plain, func() {
+			s.ack(1)
+			s.cursor.Backlog(s.info, last)
+		}),
+	}
+}
+
+// BenchmarkCursor holds each call among a million ranges against the same among ten thousand.
+func BenchmarkCursor(b *testing.B) {
+	const many = 1_000_000
+	large, small := cursorCalls(many), cursorCalls(10_000)
+	for _, call := range slices.Sorted(maps.Keys(large)) {
+		b.Run(call, func(b *testing.B) { onOneCore(b, []contender{large[call]}, small[call]) })
+	}
+	b.Run("memory", func(b *testing.B) {
+		printRow(b, fmt.Sprintf("%.1f B for a range", retained(func() any { return newScattered(many) })/many), "", "")
+	})
 }
 
 // A storedCursor is a scattered subscription with a native owner, on a stock server.
@@ -122,15 +131,12 @@ func BenchmarkStoredCursor(b *testing.B) {
 		b.Run(fmt.Sprintf("%d-ranges/%d-acks", c.ranges, c.acks), func(b *testing.B) {
 			s := newStoredCursor(b, c.ranges)
 			pulsars, before := len(must(ledgerinfo.EncodeCursor(nil, s.cursor, nil))), s.proxy.BytesSent()
-			for b.Loop() {
-				for range c.writes {
-					s.ack(c.acks)
-					s.put(b)
-				}
+			for range c.writes {
+				s.ack(c.acks)
+				s.put(b)
 			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*c.writes), "ns/op")
-			b.ReportMetric(float64(s.proxy.BytesSent()-before)/float64(b.N*c.writes), "sent-B")
-			b.ReportMetric(float64(pulsars), "pulsar-B")
+			sent := (s.proxy.BytesSent() - before) / int64(c.writes)
+			printRow(b, fmt.Sprintf("native: %d B sent for a write", sent), fmt.Sprintf("Pulsar's format: %d B", pulsars), "")
 			if !s.get(b).Equal(s.owner.Cursors()["sub"]) {
 				b.Fatal("the cursor was not read back")
 			}
@@ -142,7 +148,7 @@ func BenchmarkStoredCursor(b *testing.B) {
 // them as one packed node, from a server that takes a node of that size.
 func BenchmarkLoadCursor(b *testing.B) {
 	for _, writes := range []int{0, 40, 80} {
-		b.Run(fmt.Sprintf("%d-writes-of-1000/one-node", writes), func(b *testing.B) {
+		b.Run(fmt.Sprintf("%d-writes-of-1000", writes), func(b *testing.B) {
 			s := newStoredCursor(b, 1_000_000)
 			for range writes {
 				s.ack(1000)
@@ -151,10 +157,11 @@ func BenchmarkLoadCursor(b *testing.B) {
 			server := zktest.NewServer(b, zktest.Options{MaxBuffer: 10 << 20, Large: true})
 			conn := dialBare(b, zktest.NewProxy(b, server.Addr).Addr)
 			must(conn.Create("/packed", must(ledgerinfo.EncodeCursor(nil, s.cursor, fixture.Native)), 0, anyone))
-			compare(b, 21, contender{1, func() { s.get(b) }}, contender{1, func() {
+			ours := timed("segments", wallClock, 1, nil, func() { s.get(b) })
+			contest(b, shortRounds, []contender{ours}, timed("one packed node", wallClock, 1, nil, func() {
 				record, _, err := conn.Get("/packed")
 				must(ledgerinfo.DecodeCursor(must(record, err), nil))
-			}})
+			}))
 		})
 	}
 }

@@ -7,60 +7,64 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
 )
 
-// BenchmarkJava has java/Peer.java time itself, and reports its figures under
-// the names of the Go benchmarks.
-func BenchmarkJava(b *testing.B) {
-	java := startJVM(b)
-	for _, op := range []string{"Encode", "Rollover", "Decode", "DecodePulsars"} {
-		for _, w := range workloads(b) {
-			if op == "Rollover" && !w.rollsOver() || op == "DecodePulsars" && w.pulsars == nil {
-				continue
-			}
-			b.Run(op+"/"+w.name+"/protobuf-java", func(b *testing.B) {
-				for b.Loop() {
-					nanos, size := java.measure(b, op, w)
-					b.ReportMetric(nanos, "ns/op")
-					if op == "Encode" {
-						b.ReportMetric(float64(size), "size-B")
-					}
-				}
-			})
-		}
-	}
-}
+const (
+	pulsarName    = "Pulsar"
+	pulsarVersion = "5.0.1"
+)
 
+// A jvm is a peer in Java, which times itself. java/Peer.java has the protocol.
 type jvm struct {
+	name string
+	dir  string
 	in   io.Writer
 	out  *bufio.Reader
-	file string // the file from which the JVM reads its input
 }
 
-func startJVM(b *testing.B) *jvm {
+// startPulsar runs Pulsar's own MetaStoreImpl, from the folder that scripts/install-pulsar has filled.
+func startPulsar(b *testing.B) *jvm {
+	installed := os.Getenv("PULSAR_JARS")
+	if installed == "" {
+		b.Skip("PULSAR_JARS is not set; make bench fetches Pulsar")
+	}
+	dir, bin := b.TempDir(), filepath.Join(installed, "jdk", "bin")
+	classes := dir + ":" + filepath.Join(installed, pulsarVersion, "*")
+	mustRun(b, filepath.Join(bin, "javac"), "-proc:none", "-cp", classes, "-d", dir,
+		"java/Peer.java", "java/PulsarPeer.java")
+	// Pulsar's start script has these flags, with which Netty and its checksums reach memory directly.
+	return startJVM(b, pulsarName, dir, filepath.Join(bin, "java"), "-cp", classes,
+		"-Djute.maxbuffer=10485760", "-Dio.netty.tryReflectionSetAccessible=true",
+		"--add-opens=java.base/java.nio=ALL-UNNAMED", "--add-opens=java.base/jdk.internal.misc=ALL-UNNAMED",
+		"--add-opens=java.base/java.util.zip=ALL-UNNAMED", "PulsarPeer")
+}
+
+func startProtobufJava(b *testing.B) *jvm {
 	dir := b.TempDir()
 	flags := fixture.JavaFlags(b, dir)
 	if _, err := exec.LookPath("protoc"); err != nil {
-		b.Skip("the Java peer needs protoc (Debian's protobuf-compiler)")
+		b.Skip("protobuf-java needs protoc (Debian's protobuf-compiler)")
 	}
-	for _, command := range [][]string{
-		{"protoc", "-I", "../internal/format/pb", "--java_out", dir, "ledger.proto"},
-		{"javac", flags[0], flags[1], "-d", dir, "java/Peer.java", filepath.Join(dir, "ledgermeta/v1/Ledger.java")},
-	} {
-		if out, err := exec.CommandContext(b.Context(), command[0], command[1:]...).CombinedOutput(); err != nil {
-			b.Fatalf("%s: %v\n%s", command[0], err, out)
-		}
-	}
+	mustRun(b, "protoc", "-I", "../internal/format/pb", "--java_out", dir, "ledger.proto")
+	mustRun(b, "javac", flags[0], flags[1], "-d", dir,
+		"java/Peer.java", "java/ProtobufPeer.java", filepath.Join(dir, "ledgermeta/v1/Ledger.java"))
+	return startJVM(b, "protobuf-java", dir, "java", append(flags, "ProtobufPeer")...)
+}
 
-	cores := fmt.Sprint("-XX:ActiveProcessorCount=", runtime.GOMAXPROCS(0))
+func mustRun(b *testing.B, command string, args ...string) {
+	if out, err := exec.CommandContext(b.Context(), command, args...).CombinedOutput(); err != nil {
+		b.Fatalf("%s: %v\n%s", command, err, out)
+	}
+}
+
+func startJVM(b *testing.B, name, dir, command string, args ...string) *jvm {
 	// Without pretouching, the JVM's first gigabytes of garbage would each cost page faults.
-	args := append([]string{"-Xms4g", "-Xmx4g", "-XX:+AlwaysPreTouch", "-XX:+UseParallelGC", cores}, flags...)
-	java := exec.Command("java", append(args, "Peer")...)
+	heap := []string{"-Xms4g", "-Xmx4g", "-XX:+AlwaysPreTouch", "-XX:+UseParallelGC"}
+	java := exec.Command(command, append(heap, args...)...)
 	java.Stderr = os.Stderr
 	in, out := must(java.StdinPipe()), must(java.StdoutPipe())
 	must(0, java.Start())
@@ -68,27 +72,24 @@ func startJVM(b *testing.B) *jvm {
 		in.Close()
 		must(0, java.Wait())
 	})
-	return &jvm{in, bufio.NewReader(out), filepath.Join(dir, "input")}
+	return &jvm{name, dir, in, bufio.NewReader(out)}
 }
 
-// measure warms an operation up and times it. The result is a record's size, or a visit's sum.
-func (j *jvm) measure(b *testing.B, op string, w workload) (nanos float64, result int64) {
-	data, kind := w.payload, map[bool]string{false: "ledgers", true: "cursor"}[w.cursor]
-	if op == "DecodePulsars" {
-		data = w.pulsars
+// contender has the JVM prepare an operation on a workload, and warm it up. It also returns the
+// operation's result, which is a record's size or a visit's sum.
+func (j *jvm) contender(operation string, w workload, args ...any) (_ contender, result int64) {
+	file := filepath.Join(j.dir, "payload")
+	must(0, os.WriteFile(file, w.payload, 0o600))
+	words := []string{operation, fmt.Sprint(w.cursor), file}
+	for _, arg := range args {
+		words = append(words, fmt.Sprint(arg))
 	}
-	must(0, os.WriteFile(j.file, data, 0o600))
-	must(fmt.Fprintln(j.in, op, kind, j.file))
-	must(fmt.Fscanln(j.out, &nanos, &result))
-	if want, _ := subjects()[0].decode(w, w.payload); strings.HasPrefix(op, "Decode") && result != want {
-		b.Fatalf("Java's visit sums to %d, and ours to %d", result, want)
-	}
-	return nanos, result
-}
-
-// again takes one more sample of the operation that was measured last.
-func (j *jvm) again() (nanos float64) {
-	must(fmt.Fprintln(j.in, "Again", sampleTime.Nanoseconds()))
-	must(fmt.Fscanln(j.out, &nanos))
-	return nanos
+	var id int
+	must(fmt.Fprintln(j.in, strings.Join(words, "\t")))
+	must(fmt.Fscanln(j.out, &id, &result))
+	return contender{name: j.name, turn: func() (nanos float64) {
+		must(fmt.Fprintf(j.in, "turn\t%d\t%d\n", id, turnTime))
+		must(fmt.Fscanln(j.out, &nanos))
+		return nanos
+	}}, result
 }

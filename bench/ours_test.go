@@ -6,12 +6,22 @@ import (
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 )
 
-func ours(name string, format codec.Format, compression codec.Compression) subject {
-	c := fixture.Codec(codec.Options{Format: format, Compression: compression, Threshold: threshold})
+func ourSubjects() []subject {
+	return []subject{pulsarFormat(codec.Zstd), pulsarFormat(codec.LZ4), nativeFormat()}
+}
+
+func pulsarFormat(compression codec.Compression) subject {
+	return ours(compression.String(), fixture.Codec(codec.Options{Compression: compression, Threshold: threshold}))
+}
+
+func nativeFormat() subject { return ours("native", fixture.Native) }
+
+func ours(name string, c *codec.Codec) subject {
 	return subject{
-		name:    name,
-		caches:  compression != codec.Zlib && compression != codec.None,
-		notZstd: compression != codec.Zstd,
+		name: name,
+		caches: func(w workload) bool {
+			return !w.cursor && (len(w.payload) > threshold || c.Options().Format == codec.Native)
+		},
 		load: func(w workload) value {
 			if w.cursor {
 				return &ourCursor{cursor: must(ledgerinfo.DecodeCursor(w.payload, c)), codec: c}
@@ -19,13 +29,13 @@ func ours(name string, format codec.Format, compression codec.Compression) subje
 			info := must(ledgerinfo.Decode(w.payload, c))
 			return &ourList{info: info, start: info, codec: c, topic: fixture.NewTopic(2)}
 		},
-		decode: func(w workload, record []byte) (sum int64, kept any) {
+		decode: func(w workload, record []byte) (sum int64) {
 			if w.cursor {
 				cursor := must(ledgerinfo.DecodeCursor(record, c))
 				for r := range cursor.Ranges() {
 					sum += r.Lower.LedgerID + r.Upper.EntryID
 				}
-				return sum, cursor
+				return sum
 			}
 			info := must(ledgerinfo.Decode(record, c))
 			for l := range info.All() {
@@ -35,7 +45,7 @@ func ours(name string, format codec.Format, compression codec.Compression) subje
 					sum += o.UIDMsb.Or(0) + int64(len(driver.Name))
 				}
 			}
-			return sum, info
+			return sum
 		},
 	}
 }

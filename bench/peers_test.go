@@ -13,23 +13,12 @@ import (
 )
 
 // peer is generated code in Pulsar's envelope, with one zstd frame. It reuses
-// its compressors and its buffers. Both Go peers use the messages of package
-// vtpb, which are protoc-gen-go's with vtprotobuf's methods beside them.
+// its compressors and its buffers.
 type peer struct {
 	encoder *zstd.Encoder
 	decoder *zstd.Decoder
 	plain   []byte
 	marshal func(dst []byte, m proto.Message) []byte
-}
-
-// generated is the baseline: protoc-gen-go, and zstd's default encoder.
-func generated() subject {
-	p := &peer{encoder: must(zstd.NewWriter(nil)), decoder: must(zstd.NewReader(nil))}
-	p.marshal = func(dst []byte, m proto.Message) []byte { return must(proto.MarshalOptions{}.MarshalAppend(dst, m)) }
-	return subject{name: "protoc-gen-go", load: p.load, decode: func(w workload, record []byte) (int64, any) {
-		m := unmarshal(w, p.expand(record))
-		return visit(m), m
-	}}
 }
 
 // vtprotobuf has all that its documentation offers: pooled messages, strings
@@ -54,7 +43,8 @@ func vtprotobuf() subject {
 		return dst
 	}
 	var last message
-	return subject{name: "vtprotobuf", load: p.load, decode: func(w workload, record []byte) (int64, any) {
+	never := func(workload) bool { return false }
+	return subject{name: "vtprotobuf", load: p.load, caches: never, decode: func(w workload, record []byte) int64 {
 		if last != nil {
 			last.ReturnToVTPool()
 		}
@@ -64,7 +54,7 @@ func vtprotobuf() subject {
 			last = vtpb.ManagedLedgerInfoFromVTPool()
 		}
 		must(0, last.UnmarshalVTUnsafe(p.expand(record)))
-		return visit(last.(proto.Message)), nil // a pooled message's memory cannot be measured apart from the pool's
+		return visit(last.(proto.Message))
 	}}
 }
 

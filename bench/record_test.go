@@ -1,119 +1,93 @@
 package bench
 
 import (
-	"slices"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/ledgermeta/ledgermeta/codec"
-	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
-	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 )
 
-// each runs a benchmark for every workload and subject that it applies to.
-func each(b *testing.B, applies func(workload, subject) bool, run func(*testing.B, workload, subject)) {
+// An operation is one thread's work on a record.
+type operation struct {
+	name   string
+	inGo   func(subject, workload) contender
+	ofList bool // it does not apply to a cursor
+}
+
+var (
+	encoding = operation{name: "encode", inGo: encoder}
+	rollover = operation{name: "rollover", inGo: rolloverEncoder, ofList: true}
+	decoding = operation{name: "decode", inGo: decoder}
+)
+
+// BenchmarkRecord times each operation on one core, by processor time.
+func BenchmarkRecord(b *testing.B) {
+	pulsar, java := startPulsar(b), startProtobufJava(b)
 	for _, w := range workloads(b) {
-		for _, s := range subjects() {
-			if s.notZstd && !w.comparesCompressions() {
+		for _, op := range []operation{encoding, rollover, decoding} {
+			if op.ofList && (w.cursor || w.variant) {
 				continue
 			}
-			if applies == nil || applies(w, s) {
-				b.Run(w.name+"/"+s.name, func(b *testing.B) { run(b, w, s) })
+			b.Run(w.name+"/"+op.name+"/zstd", func(b *testing.B) {
+				ours := []contender{op.inGo(pulsarFormat(codec.Zstd), w), op.inGo(nativeFormat(), w)}
+				onOneCore(b, ours, op.inGo(vtprotobuf(), w), op.inJava(b, java, w), op.inJava(b, pulsar, w, "ZSTD"))
+			})
+			if !w.variant && len(w.payload) > threshold {
+				b.Run(w.name+"/"+op.name+"/lz4", func(b *testing.B) {
+					onOneCore(b, []contender{op.inGo(pulsarFormat(codec.LZ4), w)}, op.inJava(b, pulsar, w, "LZ4"))
+				})
 			}
 		}
 	}
 }
 
-// BenchmarkEncode encodes values that have nothing cached.
-func BenchmarkEncode(b *testing.B) {
-	each(b, nil, func(b *testing.B, w workload, s subject) {
-		v := s.load(w)
-		record := v.encode(nil)
-		fresh := make([]value, min(max(1, 30_000/w.items), 2000))
-		b.ResetTimer()
-		for i := range b.N {
-			if s.caches && !w.cursor {
-				if i%len(fresh) == 0 {
-					b.StopTimer()
-					for n := range min(len(fresh), b.N-i) {
-						fresh[n] = s.load(w)
-					}
-					b.StartTimer()
-				}
-				v = fresh[i%len(fresh)]
+func onOneCore(b *testing.B, ours []contender, peers ...contender) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	contest(b, shortRounds, ours, peers...)
+}
+
+func (op operation) inJava(b *testing.B, j *jvm, w workload, args ...any) contender {
+	c, result := j.contender(op.name, w, args...)
+	if op.name == encoding.name {
+		c.size = int(result)
+	}
+	if want := nativeFormat().decode(w, w.payload); op.name == decoding.name && result != want {
+		b.Fatalf("the visit of %s sums to %d, and ours to %d", j.name, result, want)
+	}
+	return c
+}
+
+// repeats returns how many operations to time at once, so that reading the clock does not count.
+func (w workload) repeats() int { return min(max(1, 3000/w.items), 1000) }
+
+// encoder encodes values that have nothing cached.
+func encoder(s subject, w workload) contender {
+	values := make([]value, w.repeats())
+	v := s.load(w)
+	record := v.encode(nil)
+	load := func() {
+		for i := range values {
+			if values[i] = v; s.caches(w) {
+				values[i] = s.load(w)
 			}
+		}
+	}
+	c := timed(s.name, cpuClock, len(values), load, func() {
+		for _, v := range values {
 			record = v.encode(record[:0])
 		}
-		b.ReportMetric(float64(len(record)), "size-B")
 	})
+	c.size = len(record)
+	return c
 }
 
-// BenchmarkWhole compresses a list's protobuf in one piece, as the baseline for
-// compressing it chunk by chunk.
-func BenchmarkWhole(b *testing.B) {
-	all := workloads(b)
-	w := all[slices.IndexFunc(all, func(w workload) bool { return w.name == wholeWorkload })]
-	for name, compression := range map[string]codec.Compression{"lz4": codec.LZ4, "snappy": codec.Snappy} {
-		b.Run(w.name+"/"+name, func(b *testing.B) {
-			e := newWholeEncoder(w, compression)
-			for b.Loop() {
-				e.encode()
-			}
-			b.ReportMetric(float64(len(e.record)), "size-B")
-		})
-	}
-}
-
-const wholeWorkload = "30000-ledgers"
-
-type wholeEncoder struct {
-	info            ledgerinfo.Info
-	codec           *codec.Codec
-	payload, record []byte
-}
-
-func newWholeEncoder(w workload, compression codec.Compression) *wholeEncoder {
-	e := &wholeEncoder{
-		info:  must(ledgerinfo.Decode(w.payload, nil)),
-		codec: fixture.Codec(codec.Options{Compression: compression}),
-	}
-	e.encode() // grows the buffers
-	return e
-}
-
-func (e *wholeEncoder) encode() {
-	e.payload = must(ledgerinfo.Encode(e.payload[:0], e.info, fixture.Plain))
-	e.record = must(e.codec.Encode(e.record[:0], e.payload))
-}
-
-// BenchmarkHugeCursor reports the packed size of a cursor with a million ranges.
-func BenchmarkHugeCursor(b *testing.B) {
-	b.Run("1000000-ranges/native", func(b *testing.B) {
-		cursor := fixture.NewTopic(1).ShapedCursor(1_000_000, fixture.ShortRuns)
-		var record []byte
-		for b.Loop() {
-			record = must(ledgerinfo.EncodeCursor(record[:0], cursor, fixture.Native))
-		}
-		b.ReportMetric(float64(len(record)), "size-B")
-	})
-}
-
-// comparesCompressions reports whether a workload is measured with every compression.
-// It leaves out records too small to compress, and workloads that would show nothing new.
-func (w workload) comparesCompressions() bool {
-	return !w.variant && len(w.payload) > threshold && w.items < 300_000
-}
-
-// rollsOver reports whether a workload is measured in the benchmarks that change a list.
-func (w workload) rollsOver() bool { return !w.cursor && !w.variant }
-
-// BenchmarkCached encodes a list again that has not changed.
-func BenchmarkCached(b *testing.B) {
-	cachesLists := func(w workload, s subject) bool { return s.caches && w.rollsOver() }
-	each(b, cachesLists, func(b *testing.B, w workload, s subject) {
-		v := s.load(w)
-		record := v.encode(nil)
-		b.ResetTimer()
-		for range b.N {
+func rolloverEncoder(s subject, w workload) contender {
+	v := s.load(w)
+	record, rollOver := v.encode(nil), roller(w, v)
+	return timed(s.name, cpuClock, w.repeats(), nil, func() {
+		for range w.repeats() {
+			rollOver()
 			record = v.encode(record[:0])
 		}
 	})
@@ -122,52 +96,44 @@ func BenchmarkCached(b *testing.B) {
 // roller rolls a list over, and starts again before it has grown by much: after
 // a whole chunk, or for a short list after a tenth of its length.
 func roller(w workload, v value) func() {
-	n := 0
+	added := 0
 	return func() {
-		n++
-		if n > min(512, w.items/10+1) {
+		if added == min(512, w.items/10+1) {
 			v.reset()
-			n = 1
+			added = 0
 		}
+		added++
 		v.rollover()
 	}
 }
 
-func BenchmarkRollover(b *testing.B) {
-	each(b, func(w workload, _ subject) bool { return w.rollsOver() }, func(b *testing.B, w workload, s subject) {
-		v := s.load(w)
-		record, rollover := v.encode(nil), roller(w, v)
-		b.ResetTimer()
-		for range b.N {
-			rollover()
-			record = v.encode(record[:0])
+// decoder reads a subject's own record, and visits all of it.
+func decoder(s subject, w workload) contender {
+	record := s.load(w).encode(nil)
+	return timed(s.name, cpuClock, w.repeats(), nil, func() {
+		for range w.repeats() {
+			s.decode(w, record)
 		}
 	})
 }
 
-// BenchmarkDecode reads each subject's own record, and visits all of it.
-func BenchmarkDecode(b *testing.B) {
-	each(b, nil, func(b *testing.B, w workload, s subject) { decode(b, w, s, s.load(w).encode(nil)) })
-}
-
-// BenchmarkDecodePulsars reads a record that Pulsar's libraries compressed.
-func BenchmarkDecodePulsars(b *testing.B) {
-	each(b, func(w workload, s subject) bool {
-		return w.pulsars != nil && (s.name == "zstd" || s.name == "protoc-gen-go" || s.name == "vtprotobuf")
-	}, func(b *testing.B, w workload, s subject) { decode(b, w, s, w.pulsars) })
-}
-
-func decode(b *testing.B, w workload, s subject, record []byte) {
-	var kept float64
-	if _, v := s.decode(w, record); v != nil && w.items >= 1000 {
-		kept = retained(func() any { _, v := s.decode(w, record); return v })
-	}
-	s.decode(w, record) // fills the pools again
-	b.ResetTimer()
-	for range b.N {
-		s.decode(w, record)
-	}
-	if kept > 0 {
-		b.ReportMetric(kept, "kept-B")
+// BenchmarkProfile is for profiles: it runs one of our operations alone.
+func BenchmarkProfile(b *testing.B) {
+	for _, w := range workloads(b) {
+		for _, op := range []operation{encoding, rollover, decoding} {
+			for _, s := range ourSubjects() {
+				if op.ofList && w.cursor {
+					continue
+				}
+				b.Run(strings.Join([]string{w.name, op.name, s.name}, "/"), func(b *testing.B) {
+					c := op.inGo(s, w)
+					var times []float64
+					for b.Loop() {
+						times = append(times, c.turn())
+					}
+					b.ReportMetric(median(times), "ns/op")
+				})
+			}
+		}
 	}
 }

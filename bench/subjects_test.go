@@ -29,10 +29,11 @@ type workload struct {
 	items   int
 	cursor  bool
 	payload []byte
-	pulsars []byte // the same record as Pulsar compressed it, if there is one
 	// A variant is another shape of a workload. It is only encoded and decoded, and only with ZSTD.
 	variant bool
 }
+
+func (w workload) info() ledgerinfo.Info { return must(ledgerinfo.Decode(w.payload, nil)) }
 
 var (
 	loadWorkloads sync.Once
@@ -41,17 +42,9 @@ var (
 
 func workloads(t testing.TB) []workload {
 	loadWorkloads.Do(func() {
-		tiered := func(name string, n int) workload {
-			payload := must(ledgerinfo.Encode(nil, fixture.NewTopic(1).Tiered(n), fixture.Plain))
-			return workload{name: name, items: n, payload: payload}
-		}
 		reference := func(name, file string, n int, cursor bool) workload {
 			record := fixture.Read(t, file+".zstd.bin")
-			w := workload{name: name, items: n, cursor: cursor, payload: must(codec.Default().Decode(nil, record))}
-			if len(w.payload) > threshold {
-				w.pulsars = record
-			}
-			return w
+			return workload{name: name, items: n, cursor: cursor, payload: must(codec.Default().Decode(nil, record))}
 		}
 		shaped := func(name string, shape fixture.Shape) workload {
 			const n = 100_000
@@ -61,9 +54,7 @@ func workloads(t testing.TB) []workload {
 		mixed := must(ledgerinfo.Encode(nil, fixture.NewTopic(1).Mixed(30_000), fixture.Plain))
 		allWorkloads = []workload{
 			reference("3-ledgers", "records/local-3", 3, false),
-			tiered("1000-ledgers", 1000),
 			reference("30000-ledgers", "records/tiered-30000", 30_000, false),
-			tiered("300000-ledgers", 300_000),
 			{name: "30000-irregular", items: 30_000, payload: mixed, variant: true},
 			reference("1000-ranges", "records/cursor-1000", 1000, true),
 			reference("100000-ranges", "cases/cursor-100000", 100_000, true),
@@ -80,11 +71,9 @@ type subject struct {
 	// load returns the record as a value that has never been encoded.
 	load func(w workload) value
 	// decode reads a record and visits all of it. The sum proves that every item was visited.
-	decode func(w workload, record []byte) (sum int64, kept any)
-	// caches says that a value remembers its encoded form.
-	caches bool
-	// notZstd says that the subject has another compression, or none.
-	notZstd bool
+	decode func(w workload, record []byte) (sum int64)
+	// caches reports whether a value remembers its encoded form.
+	caches func(w workload) bool
 }
 
 // value is a record in a subject's own representation.
@@ -95,31 +84,14 @@ type value interface {
 	reset()
 }
 
-func subjects() []subject {
-	return []subject{
-		ours("zstd", codec.Pulsar, codec.Zstd),
-		ours("native", codec.Native, codec.Zstd),
-		ours("lz4", codec.Pulsar, codec.LZ4),
-		ours("snappy", codec.Pulsar, codec.Snappy),
-		ours("zlib", codec.Pulsar, codec.Zlib),
-		ours("none", codec.Pulsar, codec.None),
-		generated(),
-		vtprotobuf(),
-	}
-}
-
 // A benchmark that computed something other than its peers would prove nothing.
 func TestSubjectsAgree(t *testing.T) {
 	for _, w := range workloads(t) {
-		if w.items > 30_000 && !w.cursor {
-			continue
-		}
-		want, _ := subjects()[0].decode(w, w.payload)
-		for _, s := range subjects() {
+		want := nativeFormat().decode(w, w.payload)
+		for _, s := range append(ourSubjects(), vtprotobuf()) {
 			v := s.load(w)
 			record := v.encode(nil)
-			theirs, _ := s.decode(w, record)
-			if crossed, _ := subjects()[0].decode(w, record); theirs != want || crossed != want {
+			if theirs, crossed := s.decode(w, record), nativeFormat().decode(w, record); theirs != want || crossed != want {
 				t.Errorf("%s of %s sums to %d, and read by us to %d; want %d", s.name, w.name, theirs, crossed, want)
 			}
 			if w.cursor {
@@ -128,7 +100,7 @@ func TestSubjectsAgree(t *testing.T) {
 			v.rollover()
 			grown := must(ledgerinfo.Decode(v.encode(nil), nil)).Len()
 			v.reset()
-			if sum, _ := s.decode(w, v.encode(nil)); grown != w.items+1 || sum != want {
+			if sum := s.decode(w, v.encode(nil)); grown != w.items+1 || sum != want {
 				t.Errorf("%s of %s has %d ledgers after a rollover, and sums to %d after a reset",
 					s.name, w.name, grown, sum)
 			}

@@ -1,22 +1,18 @@
 package bench
 
 import (
-	"bytes"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"sync/atomic"
+	"strconv"
+	"strings"
 	"testing"
-	"time"
 
 	zkclient "github.com/go-zookeeper/zk"
 
 	"github.com/ledgermeta/ledgermeta/codec"
-	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/testing/fixture"
 	"github.com/ledgermeta/ledgermeta/internal/testing/zktest"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
+	"github.com/ledgermeta/ledgermeta/optional"
 	"github.com/ledgermeta/ledgermeta/store"
 	"github.com/ledgermeta/ledgermeta/store/zk"
 )
@@ -29,37 +25,99 @@ func dial(b *testing.B, url string, limit int, c *codec.Codec) (*store.Store, st
 	return must(store.New(connection, store.Options{Codec: c})), connection
 }
 
-// BenchmarkStored rolls a list over and stores it, on a server with the limit
-// that Pulsar's scripts set. The peers use the bare client's conditional Set.
+// pulsarsLimit is the request limit that Pulsar's scripts give a server.
+const pulsarsLimit = 10 << 20
+
+// A duel is one server, on which we and Pulsar each have a chroot. Pulsar watches all that is below its own.
+type duel struct {
+	*testing.B
+	server *zktest.Server
+	addr   string
+	pulsar *jvm
+}
+
+func (d duel) store(c *codec.Codec) *store.Store {
+	s, _ := dial(d.B, "zk://"+d.addr+d.server.Chroot(d), pulsarsLimit, c)
+	return s
+}
+
+// pulsars returns Pulsar as it comes, which gathers requests for 5 ms, and Pulsar without that.
+func (d duel) pulsars(w workload, compression codec.Compression, args ...any) (peers []contender) {
+	for _, batching := range []bool{true, false} {
+		url := "zk:" + d.addr + d.server.Chroot(d)
+		c, _ := d.pulsar.contender("store", w, append([]any{strings.ToUpper(compression.String()), url, batching}, args...)...)
+		if !batching {
+			c.name += " unbatched"
+		}
+		peers = append(peers, c)
+	}
+	d.Cleanup(func() { d.pulsar.contender("disconnect", w) })
+	return peers
+}
+
+// BenchmarkStored writes beside Pulsar, on one server. A lone writer is on the server's machine, and a crowd
+// is across the network.
 func BenchmarkStored(b *testing.B) {
-	const limit = 10 << 20
-	each(b, func(w workload, s subject) bool {
-		return w.items == 30_000 && s.name != "none" && s.name != "zlib"
-	}, func(b *testing.B, w workload, s subject) {
-		server := zktest.NewServer(b, zktest.Options{MaxBuffer: limit, Large: true})
-		v := s.load(w)
-		var write func()
-		if list, ok := v.(*ourList); ok {
-			st, _ := dial(b, server.URL(b), limit, list.codec)
-			version := must(st.Ledgers().Create(b.Context(), topic(0), list.info))
-			write = func() { version = must(st.Ledgers().Update(b.Context(), topic(0), list.info, version)) }
-		} else {
-			conn := dialBare(b, server.Addr)
-			path, record, version := must(conn.Create("/peer", nil, 0, anyone)), []byte(nil), int32(0)
-			write = func() {
-				record = v.encode(record[:0])
-				version = must(conn.Set(path, record, version)).Version
+	server := zktest.NewServer(b, zktest.Options{MaxBuffer: pulsarsLimit, Large: true})
+	pulsar := startPulsar(b)
+	for _, w := range workloads(b) {
+		for _, compression := range []codec.Compression{codec.Zstd, codec.LZ4} {
+			if w.variant || compression == codec.LZ4 && len(w.payload) <= threshold {
+				continue
 			}
+			b.Run(w.name+"/"+compression.String(), func(b *testing.B) {
+				d := duel{b, server, server.Addr, pulsar}
+				ours := []contender{d.writer(pulsarFormat(compression), w), d.writer(nativeFormat(), w)}
+				contest(b, shortRounds, ours, d.pulsars(w, compression, 1, 1)...)
+			})
 		}
-		rollover := roller(w, v)
-		for warm := time.Now(); time.Since(warm) < time.Second; write() {
-			rollover()
-		}
-		for b.Loop() {
-			rollover()
-			write()
-		}
+	}
+	b.Run("1024-cursors", func(b *testing.B) { duel{b, server, network.To(b, server.Addr), pulsar}.crowds() })
+}
+
+// writer stores a list after each rollover, or a cursor after each acknowledgement.
+func (d duel) writer(s subject, w workload) contender {
+	if w.cursor {
+		return d.cursorWriter(s, w)
+	}
+	list := s.load(w).(*ourList)
+	owner, rollOver := own(d.B, d.store(list.codec), topic(0), list.info), roller(w, list)
+	return timed(s.name, wallClock, 1, nil, func() {
+		must(0, owner.Update(d.Context(), func(ledgerinfo.Info) (ledgerinfo.Info, error) {
+			rollOver()
+			return list.info, nil
+		}))
 	})
+}
+
+func (d duel) cursorWriter(s subject, w workload) contender {
+	c := s.load(w).(*ourCursor)
+	end, _ := c.cursor.Furthest()
+	info := ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: end.LedgerID})
+	owner := own(d.B, d.store(c.codec), topic(0), info)
+	return timed(s.name, wallClock, 1, nil, func() {
+		end.EntryID++ // the last range grows, so that the cursor keeps its size
+		must(0, c.cursor.Ack(info, end))
+		must(0, owner.PutCursor(d.Context(), "sub", c.cursor))
+	})
+}
+
+// crowds has many callers each write a small cursor: each in a topic of its own, and all in one large topic.
+func (d duel) crowds() {
+	const calls = 20
+	small := workload{cursor: true, payload: must(ledgerinfo.EncodeCursor(nil, cursorAt(1000), nil))}
+	owner, entries := own(d.B, d.store(nil), topic(0), workloads(d)[1].info()), make([]int64, callers)
+	open, _ := owner.Ledgers().Last()
+	inOneTopic := func(i int) {
+		entries[i]++
+		c := cursorAt(entries[i])
+		c.MarkDeleteLedgerID = optional.Of(open.ID)
+		must(0, owner.PutCursor(d.Context(), "sub-"+strconv.Itoa(i), c))
+	}
+	contest(d.B, shortRounds, []contender{
+		crowd("3 ledgers each", callers, calls, ownersCursors(d.B, d.store(nil), callers)),
+		crowd("30,000 ledgers", callers, calls, inOneTopic),
+	}, d.pulsars(small, codec.LZ4, callers, calls)...)
 }
 
 // BenchmarkSegmented counts the bytes of 2,000 rollovers on the wire, to a stock
@@ -67,7 +125,7 @@ func BenchmarkStored(b *testing.B) {
 func BenchmarkSegmented(b *testing.B) {
 	const rollovers = 2000
 	for _, n := range []int{30_000, 1_000_000} {
-		b.Run(fmt.Sprintf("%d-ledgers/native", n), func(b *testing.B) {
+		b.Run(fmt.Sprintf("%d-ledgers", n), func(b *testing.B) {
 			server := zktest.NewServer(b, zktest.Options{Large: true})
 			chroot, proxy := server.Chroot(b), zktest.NewProxy(b, server.Addr)
 			writer, _ := dial(b, proxy.URL(chroot), 0, fixture.Native)
@@ -75,92 +133,16 @@ func BenchmarkSegmented(b *testing.B) {
 			info := history.Tiered(n)
 			version := must(writer.Ledgers().Create(b.Context(), topic(0), info))
 			before := proxy.BytesSent()
-			for b.Loop() {
-				for range rollovers {
-					info = history.Rollover(info)
-					version = must(writer.Ledgers().Update(b.Context(), topic(0), info, version))
-				}
+			for range rollovers {
+				info = history.Rollover(info)
+				version = must(writer.Ledgers().Update(b.Context(), topic(0), info, version))
 			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rollovers), "ns/op")
-			b.ReportMetric(float64(proxy.BytesSent()-before)/float64(b.N*rollovers), "sent-B")
+			printRow(b, fmt.Sprintf("native: %d B sent for a rollover", (proxy.BytesSent()-before)/rollovers), "", "")
 
 			reader, _ := dial(b, "zk://"+server.Addr+chroot, 0, nil)
 			if got, _, err := reader.Ledgers().Get(b.Context(), topic(0)); err != nil || !got.Equal(info) {
 				b.Fatalf("read back %d ledgers: %v", got.Len(), err)
 			}
 		})
-	}
-}
-
-// BenchmarkScan runs the tool's scan across the network, as a process of its own.
-// Its peer reads records one by one, with names that are already known. Each read takes
-// a round trip, so the peer is timed on only a sample of the records.
-func BenchmarkScan(b *testing.B) {
-	tool := filepath.Join(b.TempDir(), "ledgermeta")
-	build := exec.CommandContext(b.Context(), "go", "build", "-C", "..", "-o", tool, "./cmd/ledgermeta")
-	if out, err := build.CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, out)
-	}
-	b.Run("1000000-ledgers/bare-reads", func(b *testing.B) { benchmarkClusterScan(b, tool) })
-	for _, c := range []struct {
-		name                   string
-		count, sample, ledgers int
-	}{{"100000-small-records", 100_000, 1000, 3}, {"150-records-of-1MB", 150, 150, 23_500}} {
-		b.Run(c.name+"/one-by-one", func(b *testing.B) {
-			server := zktest.NewServer(b, zktest.Options{Large: true})
-			url := "zk://" + network.To(b, server.Addr) + server.Chroot(b)
-			st, connection := dial(b, url, 0, nil)
-			record := must(ledgerinfo.Encode(nil, fixture.NewTopic(1).Tiered(c.ledgers), nil))
-			plant(b, backend.DriverOf(connection), c.count, record)
-
-			var peak atomic.Int64
-			ours := contender{c.count, func() { scan(b, tool, url, c.count, &peak) }}
-			compare(b, 3, ours, contender{c.sample, func() {
-				for n := range c.sample {
-					_, _, err := st.Ledgers().Get(b.Context(), topic(n))
-					must(0, err)
-				}
-			}})
-			b.ReportMetric(float64(peak.Load()), "peak-B")
-		})
-	}
-}
-
-// plant stores record as the ledger list of each of the first count topics.
-func plant(b *testing.B, driver backend.Driver, count int, record []byte) {
-	var ops []backend.Op
-	for n := range count {
-		ops = append(ops, backend.Op{Kind: backend.Create, Path: topic(n).Path(), Data: record, Parents: true})
-		if len(ops)*(len(record)+200) > 500_000 || n == count-1 {
-			must(driver.Commit(b.Context(), ops))
-			ops = nil
-		}
-	}
-}
-
-// scan runs the tool, and raises peak to the most memory that Linux saw it hold.
-func scan(b *testing.B, tool, url string, want int, peak *atomic.Int64) {
-	var out bytes.Buffer
-	// With the stock limit, scan would report records of 1 MB as too near it.
-	cmd := exec.CommandContext(b.Context(), tool, "scan", "--store", url, "-o", "json", "--max-request-size", "10MiB")
-	cmd.Stdout, cmd.Stderr = &out, os.Stderr
-	must(0, cmd.Start())
-	done := make(chan error)
-	go func() { done <- cmd.Wait() }()
-	for {
-		select {
-		case err := <-done:
-			if found := bytes.Count(out.Bytes(), []byte("persistent://")); err != nil || found < want {
-				b.Fatalf("scan found %d records: %v", found, err)
-			}
-			return
-		case <-time.After(5 * time.Millisecond):
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-			var kiB int64
-			_, rest, ok := bytes.Cut(status, []byte("VmHWM:"))
-			if ok && must(fmt.Sscan(string(rest), &kiB)) == 1 {
-				peak.Store(max(peak.Load(), kiB<<10))
-			}
-		}
 	}
 }
