@@ -14,10 +14,12 @@ import (
 // A machine that shares its host slows down for seconds at a time, so two benchmarks that run a minute
 // apart cannot be compared closely. In a contest, the contenders take short turns, and a slowdown affects all alike.
 const (
-	turnTime = 40 * time.Millisecond // at least
+	turnTime    = 10 * time.Millisecond // at least
+	contestTime = 6 * time.Second       // at least, after a third of that to warm up
 
-	shortRounds = 31 // for turns of about that length
-	fewRounds   = 7  // for turns of seconds
+	// A contest has at least as many rounds as one of these, by how long its turns take.
+	manyRounds = 31
+	fewRounds  = 7
 )
 
 // A contender is one side of a contest. Its turn returns the nanoseconds for one item.
@@ -55,21 +57,12 @@ type result struct {
 	times []float64
 }
 
-// contest has all contenders take turns, after a third as many rounds to warm up. It prints a row
-// for each of ours against the fastest peer, and against Pulsar if that is another.
+// contest has all contenders take turns. It prints a row for each of ours against the fastest peer, and
+// against Pulsar if that is another.
 func contest(b *testing.B, rounds int, ours []contender, peers ...contender) {
-	var results []result
-	for _, c := range slices.Concat(ours, peers) {
-		results = append(results, result{contender: c})
-	}
-	for round := -rounds / 3; round < rounds; round++ {
-		runtime.GC() // so that nobody pays for the last round's garbage
-		for i := range results {
-			if nanos := results[i].turn(); round >= 0 {
-				results[i].times = append(results[i].times, nanos)
-			}
-		}
-	}
+	contenders := slices.Concat(ours, peers)
+	takeTurns(contenders, rounds/3, contestTime/3)
+	results := takeTurns(contenders, rounds, contestTime)
 	b.ReportMetric(median(results[0].times), "ns/op")
 
 	theirs := results[len(ours):]
@@ -81,6 +74,18 @@ func contest(b *testing.B, rounds int, ours []contender, peers ...contender) {
 			}
 		}
 	}
+}
+
+// takeTurns plays an odd number of rounds: at least as many as given, and for at least as long.
+func takeTurns(contenders []contender, rounds int, duration time.Duration) []result {
+	results := make([]result, len(contenders))
+	for round, start := 0, time.Now(); round < rounds || time.Since(start) < duration || round%2 == 0; round++ {
+		runtime.GC() // so that nobody pays for the last round's garbage
+		for i, c := range contenders {
+			results[i] = result{c, append(results[i].times, c.turn())}
+		}
+	}
+	return results
 }
 
 // printRow prints a row of the table, with the benchmark's name as its first cell.
@@ -147,7 +152,7 @@ func median(times []float64) float64 { return slices.Sorted(slices.Values(times)
 
 func TestASlowdownOfBothSidesWidensNoLead(t *testing.T) {
 	var ours, peer []float64
-	for slowdown := range shortRounds {
+	for slowdown := range manyRounds {
 		ours, peer = append(ours, float64(85+slowdown)), append(peer, float64(3*(85+slowdown)))
 	}
 	if got := lead(ours, peer); got != (estimate{3, 3, 3}) {

@@ -158,7 +158,7 @@ func BenchmarkLoadCursor(b *testing.B) {
 			conn := dialBare(b, zktest.NewProxy(b, server.Addr).Addr)
 			must(conn.Create("/packed", must(ledgerinfo.EncodeCursor(nil, s.cursor, fixture.Native)), 0, anyone))
 			ours := timed("segments", wallClock, 1, nil, func() { s.get(b) })
-			contest(b, shortRounds, []contender{ours}, timed("one packed node", wallClock, 1, nil, func() {
+			contest(b, manyRounds, []contender{ours}, timed("one packed node", wallClock, 1, nil, func() {
 				record, _, err := conn.Get("/packed")
 				must(ledgerinfo.DecodeCursor(must(record, err), nil))
 			}))

@@ -38,7 +38,8 @@ func startPulsar(b *testing.B) *jvm {
 		"java/Peer.java", "java/PulsarPeer.java")
 	// Pulsar's start script has these flags, with which Netty and its checksums reach memory directly.
 	return startJVM(b, pulsarName, dir, filepath.Join(bin, "java"), "-cp", classes,
-		"-Djute.maxbuffer=10485760", "-Dio.netty.tryReflectionSetAccessible=true",
+		"-Djute.maxbuffer=10485760", "-Dlog4j2.configurationFile=java/log4j2.properties",
+		"-Dio.netty.tryReflectionSetAccessible=true",
 		"--add-opens=java.base/java.nio=ALL-UNNAMED", "--add-opens=java.base/jdk.internal.misc=ALL-UNNAMED",
 		"--add-opens=java.base/java.util.zip=ALL-UNNAMED", "PulsarPeer")
 }

@@ -136,13 +136,13 @@ func BenchmarkLoad(b *testing.B) {
 		s := newSite(b)
 		table := crowd("table", callers, calls, ourCursors(b, s.store, callers))
 		owners := crowd("owners", callers, calls, ownersCursors(b, s.store, callers))
-		contest(b, shortRounds, []contender{table, owners}, s.bareMultis(calls))
+		contest(b, 2*fewRounds, []contender{table, owners}, s.bareMultis(calls))
 	})
 
 	b.Run("one-caller", func(b *testing.B) {
 		s := newSite(b)
 		table := crowd("table", 1, 1, ourCursors(b, s.store, 1))
-		contest(b, shortRounds, []contender{table}, crowd("a bare Set", 1, 1, s.bareSet(s.bareCursors(1))))
+		contest(b, manyRounds, []contender{table}, crowd("a bare Set", 1, 1, s.bareSet(s.bareCursors(1))))
 	})
 
 	b.Run("acquire", benchmarkAcquire)
@@ -151,7 +151,7 @@ func BenchmarkLoad(b *testing.B) {
 		file := must(bolt.Open(filepath.Join(b.TempDir(), "bench.db"), bolt.Options{}))
 		defer file.Close()
 		write := ourCursors(b, must(store.New(file, store.Options{})), callers)
-		contest(b, shortRounds, []contender{crowd("many callers", callers, 2, write)}, crowd("one caller", 1, 1, write))
+		contest(b, manyRounds, []contender{crowd("many callers", callers, 2, write)}, crowd("one caller", 1, 1, write))
 	})
 }
 

@@ -44,7 +44,7 @@ func BenchmarkRecord(b *testing.B) {
 
 func onOneCore(b *testing.B, ours []contender, peers ...contender) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	contest(b, shortRounds, ours, peers...)
+	contest(b, manyRounds, ours, peers...)
 }
 
 func (op operation) inJava(b *testing.B, j *jvm, w workload, args ...any) contender {

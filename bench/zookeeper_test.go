@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"testing"
@@ -68,7 +69,7 @@ func BenchmarkStored(b *testing.B) {
 			b.Run(w.name+"/"+compression.String(), func(b *testing.B) {
 				d := duel{b, server, server.Addr, pulsar}
 				ours := []contender{d.writer(pulsarFormat(compression), w), d.writer(nativeFormat(), w)}
-				contest(b, shortRounds, ours, d.pulsars(w, compression, 1, 1)...)
+				contest(b, manyRounds, ours, d.pulsars(w, compression, 1, 1)...)
 			})
 		}
 	}
@@ -93,12 +94,20 @@ func (d duel) writer(s subject, w workload) contender {
 func (d duel) cursorWriter(s subject, w workload) contender {
 	c := s.load(w).(*ourCursor)
 	end, _ := c.cursor.Furthest()
-	info := ledgerinfo.Info{}.Put(ledgerinfo.Ledger{ID: end.LedgerID})
+	mark, _ := c.cursor.MarkDelete()
+	ledgers := []ledgerinfo.Ledger{{ID: mark.LedgerID, Entries: optional.Of[int64](math.MaxInt32)}}
+	for r := range c.cursor.Ranges() {
+		ledgers = append(ledgers, ledgerinfo.Ledger{ID: r.Upper.LedgerID, Entries: ledgers[0].Entries})
+	}
+	info := ledgerinfo.Info{}.Put(ledgers...)
 	owner := own(d.B, d.store(c.codec), topic(0), info)
 	return timed(s.name, wallClock, 1, nil, func() {
 		end.EntryID++ // the last range grows, so that the cursor keeps its size
 		must(0, c.cursor.Ack(info, end))
 		must(0, owner.PutCursor(d.Context(), "sub", c.cursor))
+		if c.cursor.RangeCount() != w.items {
+			d.Fatalf("the cursor has come to have %d ranges", c.cursor.RangeCount())
+		}
 	})
 }
 
@@ -114,7 +123,7 @@ func (d duel) crowds() {
 		c.MarkDeleteLedgerID = optional.Of(open.ID)
 		must(0, owner.PutCursor(d.Context(), "sub-"+strconv.Itoa(i), c))
 	}
-	contest(d.B, shortRounds, []contender{
+	contest(d.B, 2*fewRounds, []contender{
 		crowd("3 ledgers each", callers, calls, ownersCursors(d.B, d.store(nil), callers)),
 		crowd("30,000 ledgers", callers, calls, inOneTopic),
 	}, d.pulsars(small, codec.LZ4, callers, calls)...)

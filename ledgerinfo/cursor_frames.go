@@ -1,10 +1,13 @@
 package ledgerinfo
 
 import (
+	"encoding/binary"
 	"sync"
 
 	"github.com/ledgermeta/ledgermeta/internal/format/compress"
 	"github.com/ledgermeta/ledgermeta/internal/format/envelope"
+	"github.com/ledgermeta/ledgermeta/internal/format/lzblock"
+	"github.com/ledgermeta/ledgermeta/internal/format/mark"
 	"github.com/ledgermeta/ledgermeta/internal/format/zframe"
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 )
@@ -30,8 +33,8 @@ func (o *rangeOffsets) add(offset int) {
 
 var offsetBuffers = sync.Pool{New: func() any { return new(rangeOffsets) }}
 
-// appendFrames appends a zstd record whose ranges are in frames of their own, written by package
-// zframe. A general compressor does badly on ranges: it finds matches by chance, whose distances
+// appendFrames appends a record whose ranges are in frames of their own, written by package zframe
+// or lzblock. A general compressor does badly on ranges: it finds matches by chance, whose distances
 // cost more than the one byte in which a range differs from the one before.
 func appendFrames(dst []byte, h envelope.Header, payload []byte, offsets rangeOffsets) []byte {
 	h.Size = len(payload)
@@ -52,7 +55,7 @@ func appendFrames(dst []byte, h envelope.Header, payload []byte, offsets rangeOf
 			to = int(starts[next])
 		}
 		part := h.Method.GuidedPart(payload[from:to], func(dst []byte) ([]byte, bool) {
-			return zframe.AppendRows(dst, payload[from:to], starts[first:next], from)
+			return frameOfRanges{payload[from:to], starts[first:next], from}.append(dst, h.Method.Algorithm)
 		})
 		parts[n] = &part
 		return nil
@@ -62,4 +65,74 @@ func appendFrames(dst []byte, h envelope.Header, payload []byte, offsets rangeOf
 		parts = append(parts, &part)
 	}
 	return h.AppendJoined(dst, parts)
+}
+
+// A frameOfRanges is the content of one frame.
+type frameOfRanges struct {
+	src    []byte
+	starts rangeOffsets // of its ranges, each plus base
+	base   int
+}
+
+// With fewer ranges to a ledger than this, a cursor is spread thinly over its ledgers.
+const thinSpread = 64
+
+// ledgerIDAt is the offset of a ledger ID in a position's field: after its tag, its length and the ID's tag.
+const ledgerIDAt = 3
+
+// append compresses the frame, or returns false if a general compressor does better.
+func (f frameOfRanges) append(dst []byte, a compress.Algorithm) ([]byte, bool) {
+	isThin := len(f.starts)/f.countLedgers() < thinSpread
+	switch {
+	case a == compress.Zstd:
+		return f.appendZstd(dst, isThin)
+	case isThin:
+		return dst, false
+	}
+	return lzblock.AppendLZ4Rows(dst, f.src, f.starts, f.base)
+}
+
+// appendZstd takes each range for a near copy of the one before. If the cursor is spread thinly, a range
+// may be more like one of an earlier ledger, so a wider search has a try too.
+func (f frameOfRanges) appendZstd(dst []byte, isThin bool) ([]byte, bool) {
+	out, ok := zframe.AppendRows(dst, f.src, f.starts, f.base)
+	if !ok || !isThin {
+		return out, ok
+	}
+	// A match may best begin at a position's tag, if its ledger ID is new, or else at that ID.
+	for _, ledgerMark := range []int{0, ledgerIDAt} {
+		other, ok := zframe.AppendIrregular(nil, f.src, f.marks(ledgerMark))
+		if ok && len(other) < len(out)-len(dst) {
+			out = append(out[:len(dst)], other...)
+		}
+	}
+	return out, true
+}
+
+// countLedgers returns about how many ledgers the ranges begin in, by the first byte of each ID.
+func (f frameOfRanges) countLedgers() int {
+	ledgers, last := 1, byte(0)
+	for _, start := range f.starts {
+		if id := f.src[int(start)-f.base+2+ledgerIDAt]; id != last {
+			ledgers, last = ledgers+1, id
+		}
+	}
+	return ledgers
+}
+
+// marks returns where to look for matches in each end of each range: at an offset, and at the entry.
+func (f frameOfRanges) marks(ledgerMark int) []mark.Mark {
+	marks := make([]mark.Mark, 0, 4*len(f.starts))
+	for _, start := range f.starts {
+		at := int(start) - f.base + 2
+		if f.src[at-1] >= 0x80 { // unknown fields have given the range a longer length
+			continue
+		}
+		for end := range uint8(2) {
+			_, idSize := binary.Uvarint(f.src[at+ledgerIDAt:])
+			marks = append(marks, mark.At(at+ledgerMark, end), mark.At(at+ledgerIDAt+idSize, 2+end))
+			at += 2 + int(f.src[at+1])
+		}
+	}
+	return marks
 }

@@ -43,6 +43,23 @@ func TestSizesOfALargeCursor(t *testing.T) {
 	}
 }
 
+func TestACursorThatIsSpreadOverManyLedgersStaysSmall(t *testing.T) {
+	// The limits are what the reference encoder of zstd makes of these cursors at level 3.
+	for ledgerLength, limit := range map[int64]int{2: 4738, 6: 2982, 20: 1914, 60: 1795} {
+		c := fixture.NewTopic(1).ShapedCursor(1500, fixture.Shape{MaxGap: 1, MaxRun: 1, LedgerLength: ledgerLength})
+		if size := len(encodeChecked(t, c, codec.Default())); size > limit {
+			t.Errorf("with %d entries to a ledger it takes %d bytes, want at most %d", ledgerLength, size, limit)
+		}
+	}
+}
+
+func TestARangeWithLongUnknownFieldsSurvivesInACursorOfManyLedgers(t *testing.T) {
+	c := fixture.NewTopic(1).ShapedCursor(1500, fixture.Shape{MaxGap: 1, MaxRun: 1, LedgerLength: 2})
+	long := "\x0a\x04\x08\x01\x10\x02\x12\x04\x08\x01\x10\x03\x4a\x78" + strings.Repeat("\xff", 120)
+	record := append(plainCursor(c), "\x22\x86\x01"+long...)
+	encodeChecked(t, must(ledgerinfo.DecodeCursor(record, nil)), codec.Default())
+}
+
 func TestAMillionPackedRangesFitAStockServer(t *testing.T) {
 	c := fixture.NewTopic(1).ShapedCursor(1_000_000, fixture.ShortRuns)
 	const longPath = 4096
@@ -62,6 +79,7 @@ func TestCursorsOfEveryShapeAndLengthSurvive(t *testing.T) {
 			c := fixture.NewTopic(uint64(n)).ShapedCursor(n, shape)
 			c.CursorProperties = c.CursorProperties.With("note", strings.Repeat("x", n%2*500))
 			encodeChecked(t, c, nil)
+			encodeChecked(t, c, fixture.Codec(codec.Options{Compression: codec.LZ4}))
 			encodeChecked(t, c, fixture.Native)
 		}
 	}

@@ -34,16 +34,16 @@ type Info list.List
 func (in Info) Len() int { return list.List(in).Len() }
 
 // All yields the ledgers in ascending order of ID.
-func (in Info) All() iter.Seq[Ledger] {
-	return func(yield func(Ledger) bool) {
-		var v viewer
-		for _, c := range list.List(in).Chunks() {
-			rows := c.Rows()
-			for i := range rows {
-				v.view(c, &rows[i])
-				if !yield(v.ledger) {
-					return
-				}
+func (in Info) All() iter.Seq[Ledger] { return in.each } // this is inlined, so that a loop over it allocates nothing
+
+func (in Info) each(yield func(Ledger) bool) {
+	var v viewer
+	for _, c := range list.List(in).Chunks() {
+		rows := c.Rows()
+		for i := range rows {
+			v.view(c, &rows[i])
+			if !yield(v.ledger) {
+				return
 			}
 		}
 	}

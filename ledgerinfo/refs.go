@@ -1,7 +1,6 @@
 package ledgerinfo
 
 import (
-	"fmt"
 	"iter"
 	"strconv"
 	"strings"
@@ -70,46 +69,41 @@ func (in Info) Refs() iter.Seq[Ref] {
 // It returns false if yield did.
 func (o Offload) yieldObjects(ledgerID int64, yield func(Ref) bool) bool {
 	driver := o.Driver.Or(Driver{})
-	if id, ok := objectUUID(o.UIDMsb, o.UIDLsb); ok {
-		key := fmt.Sprintf("%s-ledger-%d", id, ledgerID)
-		keys := []string{key, key + indexSuffix}
-		if driver.Name == fileSystemDriver {
-			keys = []string{fmt.Sprintf("%d-%s", ledgerID, id)} // a folder, with the index in it
+	var room [80]byte // for a key, so that only its string is allocated
+	if id, ok := objectUUID(o.UIDMsb, o.UIDLsb); ok && driver.Name == fileSystemDriver {
+		folder := uuid.Append(append(strconv.AppendInt(room[:0], ledgerID, 10), '-'), id) // the index is in it
+		if !yield(driver.object(ledgerID, string(folder))) {
+			return false
 		}
-		if !driver.yieldObjects(ledgerID, keys, yield) {
+	} else if ok {
+		key := strconv.AppendInt(append(uuid.Append(room[:0], id), "-ledger-"...), ledgerID, 10)
+		if !driver.yieldWithIndex(ledgerID, key, yield) {
 			return false
 		}
 	}
 	for s := range o.eachSegment {
-		key, ok := objectUUID(s.UIDMsb, s.UIDLsb)
-		if !ok {
-			continue
-		}
-		if !s.Driver.Or(driver).yieldObjects(ledgerID, []string{key, key + indexSuffix}, yield) {
+		id, ok := objectUUID(s.UIDMsb, s.UIDLsb)
+		if ok && !s.Driver.Or(driver).yieldWithIndex(ledgerID, uuid.Append(room[:0], id), yield) {
 			return false
 		}
 	}
 	return true
 }
 
-func (d Driver) yieldObjects(ledgerID int64, keys []string, yield func(Ref) bool) bool {
+func (d Driver) yieldWithIndex(ledgerID int64, key []byte, yield func(Ref) bool) bool {
+	index := string(append(key, indexSuffix...))
+	return yield(d.object(ledgerID, index[:len(key)])) && yield(d.object(ledgerID, index))
+}
+
+func (d Driver) object(ledgerID int64, key string) Ref {
 	bucket, _ := d.Properties.Get(bucketKey)
-	for _, key := range keys {
-		if !yield(Ref{Kind: RefObject, LedgerID: ledgerID, Object: key, Bucket: bucket, Driver: d}) {
-			return false
-		}
-	}
-	return true
+	return Ref{Kind: RefObject, LedgerID: ledgerID, Object: key, Bucket: bucket, Driver: d}
 }
 
-// objectUUID returns a UUID as it is in an object's name, or false if there is none. A broker
-// takes a missing half for 0.
-func objectUUID(msb, lsb optional.Value[int64]) (string, bool) {
-	if !msb.IsSet() && !lsb.IsSet() {
-		return "", false
-	}
+// objectUUID returns the UUID in an object's name, or false if there is none. A broker takes a missing half for 0.
+func objectUUID(msb, lsb optional.Value[int64]) ([16]byte, bool) {
 	id, _ := Offload{UIDMsb: msb, UIDLsb: lsb}.UUID()
-	return uuid.Format(id), true
+	return id, msb.IsSet() || lsb.IsSet()
 }
 
 // Refs yields the ledgers that the cursor keeps data in. The ledgers that its positions

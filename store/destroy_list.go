@@ -137,7 +137,7 @@ func (d *destruction) tryToMark(ctx context.Context, name Name, overtaken bool) 
 // pending. So a list of any size can be marked, and no reader finds a ledger whose data is gone.
 func (d *destruction) writeMark(ctx context.Context, t *markedList, list doomedList) commit.Verdict {
 	var (
-		dropped    []ledgerinfo.Ledger
+		dropped    ledgerinfo.Info
 		properties ledgerinfo.Properties
 	)
 	if list.shadow {
@@ -145,22 +145,22 @@ func (d *destruction) writeMark(ctx context.Context, t *markedList, list doomedL
 		// tell the next attempt whose those are.
 		properties = list.value.Properties()
 	} else {
-		dropped = slices.Collect(list.value.All())
+		dropped = list.value
 	}
 	mark := ledgerinfo.Info{}.WithProperties(properties.With(destroyingKey, ""))
 
 	verdict := d.store(ctx, t, mark, dropped)
-	if errors.Is(verdict.Err, errs.Quota) && len(dropped) > 0 {
+	if errors.Is(verdict.Err, errs.Quota) && dropped.Len() > 0 {
 		// An operator must be able to delete their way out of a quota, so the list keeps its ledgers for now.
 		t.left = list.value
-		verdict = d.store(ctx, t, list.value.WithProperties(mark.Properties()), nil)
+		verdict = d.store(ctx, t, list.value.WithProperties(mark.Properties()), ledgerinfo.Info{})
 	}
 	return verdict
 }
 
 // store replaces a list with one that has the mark, and brings t up to date.
 func (d *destruction) store(
-	ctx context.Context, t *markedList, marked ledgerinfo.Info, dropped []ledgerinfo.Ledger,
+	ctx context.Context, t *markedList, marked, dropped ledgerinfo.Info,
 ) commit.Verdict {
 	var written record[ledgerinfo.Info]
 	write := func(t target, marked ledgerinfo.Info) (verdict commit.Verdict) {
@@ -191,7 +191,7 @@ func (d *destruction) deleteData(ctx context.Context, list *markedList) commit.V
 		return commit.Verdict{Outcome: commit.Stale, Err: ErrConflict}
 	}
 
-	if refs := append(unneededRefs(slices.Collect(list.left.All()), ledgerinfo.Info{}), data.refs...); len(refs) > 0 {
+	if refs := append(unneededRefs(list.left, ledgerinfo.Info{}), data.refs...); len(refs) > 0 {
 		if err := d.del(d.callersContext, list.name, refs); err != nil {
 			return commit.Verdict{Outcome: commit.Failed, Err: err}
 		}
@@ -248,7 +248,7 @@ func (d *destruction) readData(ctx context.Context, name Name) (data listData, _
 	if p.damage != nil && !d.s.destroyDamaged {
 		return data, p.damage
 	}
-	data.refs = unneededRefs(p.ledgers, ledgerinfo.Info{})
+	data.refs = unneededRefs(ledgerinfo.Info{}.Put(p.ledgers...), ledgerinfo.Info{})
 	data.pendingNodes = slices.Concat(p.garbage, nodesOf(p.entries), p.damagedNodes)
 	data.cursors, err = d.readCursors(ctx, name)
 	for _, c := range data.cursors {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
@@ -104,7 +105,11 @@ func (o *Owner) decide(ctx context.Context, t trimming, calledAt int) (stream.Pl
 		return stream.Plan{}, err
 	}
 	// The Owner's own cursors are taken again, since a seek may have come during those reads.
+	before, _ := t.slowest() // the plan has come from it
 	t.cursors = append(o.positions(calledAt), others...)
+	if now, err := t.slowest(); err == nil && maps.Equal(now, before) {
+		return plan, nil
+	}
 	return t.decide(o.s.defaults)
 }
 

@@ -159,7 +159,12 @@ func (n Name) cutPartition() (stream Name, i int, ok bool) {
 
 // encodeLocal is Java's URLEncoder, which Pulsar applies to topics and
 // subscriptions. It differs from url.QueryEscape on '*' and '~'.
-func encodeLocal(name string) string { return javaEscapes.Replace(url.QueryEscape(name)) }
+func encodeLocal(name string) string {
+	if !strings.ContainsAny(name, "*~") { // this spares each cursor write the replacer's allocations
+		return url.QueryEscape(name)
+	}
+	return javaEscapes.Replace(url.QueryEscape(name))
+}
 
 var javaEscapes = strings.NewReplacer("%2A", "*", "~", "%7E")
 

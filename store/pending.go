@@ -29,9 +29,9 @@ type listWriter func(target, ledgerinfo.Info) commit.Verdict
 
 // writeDropping stores kept in place of a list, and in the same commit an entry with the dropped ledgers.
 func (s *Store) writeDropping(
-	ctx context.Context, list target, kept ledgerinfo.Info, dropped []ledgerinfo.Ledger, write listWriter,
+	ctx context.Context, list target, kept, dropped ledgerinfo.Info, write listWriter,
 ) ([]pending.Entry, commit.Verdict) {
-	if len(dropped) == 0 {
+	if dropped.Len() == 0 {
 		return nil, write(list, kept)
 	}
 	drop, err := pending.NewDrop(s.driver, list.Target, dropped)
@@ -88,24 +88,30 @@ func isUnreadable(err error) bool {
 
 // due returns the pending ledgers and those just dropped, in order and each once. It leaves out
 // a ledger that has been put back in the list, whose data must not be deleted.
-func (p pendingData) due(dropped []ledgerinfo.Ledger, kept ledgerinfo.Info) []ledgerinfo.Ledger {
-	if len(p.ledgers) == 0 {
-		return dropped
-	}
-	all := slices.Collect(ledgerinfo.Info{}.Put(p.ledgers...).Put(dropped...).All())
-	return slices.DeleteFunc(all, func(l ledgerinfo.Ledger) bool {
-		_, listed := kept.Find(l.ID)
-		return listed
+func (p pendingData) due(dropped, kept ledgerinfo.Info) ledgerinfo.Info {
+	unlisted := slices.DeleteFunc(slices.Clone(p.ledgers), func(l ledgerinfo.Ledger) bool {
+		_, isKept := kept.Find(l.ID)
+		_, isDropped := dropped.Find(l.ID)
+		return isKept || isDropped
 	})
+	return dropped.Put(unlisted...)
 }
 
 // unneededRefs returns the data that the dropped ledgers refer to, and no kept ledger does.
-func unneededRefs(dropped []ledgerinfo.Ledger, kept ledgerinfo.Info) (refs []ledgerinfo.Ref) {
+func unneededRefs(dropped, kept ledgerinfo.Info) (refs []ledgerinfo.Ref) {
 	// Only the object of an offload segment can be shared. Any other is named after its ledger.
-	hasSegments := func(l ledgerinfo.Ledger) bool { return l.Offload.Or(ledgerinfo.Offload{}).SegmentCount() > 0 }
-	mayShare := slices.ContainsFunc(dropped, hasSegments)
-
-	refs = slices.Collect(ledgerinfo.Info{}.Put(dropped...).Refs())
+	mayShare, count := false, 0
+	for l := range dropped.All() {
+		o := l.Offload.Or(ledgerinfo.Offload{})
+		mayShare = mayShare || o.SegmentCount() > 0
+		if !o.BookKeeperDeleted.Or(false) {
+			count++
+		}
+		if l.Offload.IsSet() {
+			count += 2 // an object and its index
+		}
+	}
+	refs = slices.AppendSeq(slices.Grow(refs, count), dropped.Refs())
 	if !mayShare {
 		return refs
 	}
@@ -183,5 +189,5 @@ func (s *Store) pendingRefs(ctx context.Context, name Name) ([]ledgerinfo.Ref, e
 	if ignoreNotFound(err) != nil {
 		return nil, fmt.Errorf("its ledger list may refer to them: %w", err)
 	}
-	return unneededRefs(p.due(nil, list.value), list.value), nil
+	return unneededRefs(p.due(ledgerinfo.Info{}, list.value), list.value), nil
 }

@@ -150,8 +150,8 @@ func (s jobStore) scanPending(ctx context.Context, t *scannedTopic) {
 			"pending ledgers cannot be read, so their data is never deleted: "+err.Error(),
 		)
 	}
-	due := p.due(nil, t.records.Info)
-	t.list.Pending, t.records.Dropped = len(due), ledgerinfo.Info{}.Put(due...)
+	t.records.Dropped = p.due(ledgerinfo.Info{}, t.records.Info)
+	t.list.Pending = t.records.Dropped.Len()
 }
 
 // listStateOf says what the error of a read means for a ledger list.

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
+	"github.com/ledgermeta/ledgermeta/internal/format/list"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
 	"github.com/ledgermeta/ledgermeta/internal/storage/pending"
@@ -180,12 +182,11 @@ func (opts TrimOptions) replaces(c namedCursor) bool {
 	return isLive && c.value.IsSnapshot()
 }
 
-// without returns a list less a run of its oldest ledgers.
-func without(ledgers ledgerinfo.Info, drop []ledgerinfo.Ledger) ledgerinfo.Info {
-	if len(drop) == 0 {
-		return ledgers
-	}
-	return ledgers.TrimBefore(drop[len(drop)-1].ID + 1)
+// cutOff returns a list's n oldest ledgers, and the list without them.
+func cutOff(ledgers ledgerinfo.Info, n int) (dropped, kept ledgerinfo.Info) {
+	all := list.List(ledgers)
+	first, rest := all.Cut(n)
+	return ledgerinfo.Info(first), ledgerinfo.Info(rest.WithTail(all.Tail()))
 }
 
 // A storedTrim is a trim whose list is stored, and whose data is yet to be handed out.
@@ -204,20 +205,22 @@ func (s *Store) storeTrim(
 		s.log.WarnContext(ctx, "pending ledgers cannot be read",
 			"list", t.list.name.String(), "error", t.pending.damage)
 	}
-	dropped := plan.Drop
-	kept := without(t.ledgers, dropped)
-	plan.Drop = t.pending.due(dropped, kept)
+	dropped, kept := cutOff(t.ledgers, len(plan.Drop))
+	due := t.pending.due(dropped, kept)
+	if due.Len() > dropped.Len() {
+		plan.Drop = slices.AppendSeq(make([]ledgerinfo.Ledger, 0, due.Len()), due.All())
+	}
 	result := storedTrim{trimming: t, entries: t.pending.entries}
 	result.Trimmed = Trimmed{
 		Plan:    plan,
-		Refs:    unneededRefs(plan.Drop, kept),
+		Refs:    unneededRefs(due, kept),
 		Ledgers: t.ledgers,
 		Version: t.list.version(),
 	}
 	switch {
 	case t.opts.DryRun:
 		return result, commit.Verdict{}
-	case len(dropped) == 0:
+	case dropped.Len() == 0:
 		// If this fails, the next trim finds the same garbage.
 		s.deleteNodes(ctx, commit.Support(t.list.CheckOp()), t.pending.garbage)
 		return result, commit.Verdict{}

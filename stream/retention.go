@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
@@ -72,12 +73,21 @@ func (s Settings) Retain(info ledgerinfo.Info, r Retention) Plan {
 	rule, n := s.strictestRule(info, r)
 	plan := Plan{Rule: rule}
 	slowest, position, hasCursor := slowestCursor(r.Cursors)
+	dropped := 0
 	for l := range info.All() {
-		if len(plan.Drop) == n {
+		if dropped == n {
 			break
 		}
 		if hasCursor && l.ID >= position {
 			plan.HeldBy = slowest
+			break
+		}
+		dropped++
+	}
+	// Counting first spares a large trim the copies of a growing slice.
+	plan.Drop = slices.Grow(plan.Drop, dropped)
+	for l := range info.All() {
+		if len(plan.Drop) == dropped {
 			break
 		}
 		plan.Drop = append(plan.Drop, l)

@@ -25,6 +25,12 @@ abstract class Peer {
     private static final long WARM_UP_NANOS = 1_500_000_000L;
     private static volatile long sink;
 
+    private static final PrintStream answers = System.out;
+
+    static {
+        System.setOut(System.err); // libraries may log there
+    }
+
     final Random random = new Random(2);
 
     interface Work {
@@ -60,8 +66,6 @@ abstract class Peer {
     }
 
     final void serve() throws Exception {
-        PrintStream answers = System.out;
-        System.setOut(System.err); // libraries may log there
         List<Operation> operations = new ArrayList<>();
         BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
         for (String line = in.readLine(); line != null; line = in.readLine()) {

@@ -43,9 +43,9 @@ func (m Method) Part(src []byte) Part {
 	return m.Algorithm.PartOf(m.Append(buf.B, src))
 }
 
-// Guided reports whether package zframe may write m's frames, given where a payload's fields are.
+// Guided reports whether package zframe or lzblock is to write a cursor's parts, given where its fields are.
 // That is quicker and smaller than a general search, except at the best level.
-func (m Method) Guided() bool { return m == Method{Algorithm: Zstd} }
+func (m Method) Guided() bool { return !m.Best && (m.Algorithm == Zstd || m.Algorithm == LZ4) }
 
 // GuidedPart is Part with a writer from package zframe or lzblock.
 // If write returns false, the general compressor is used.

@@ -108,9 +108,12 @@ const allValues valueSet = 1<<numValues - 1
 
 // guide returns the guided compressor for c, or false if a general compressor does better.
 func (c *Chunk) guide(m compress.Method) (guide, bool) {
+	offloaded := len(c.drivers) > 1
 	switch {
 	case m.Best:
 		return guide{}, false
+	case m.Algorithm == compress.Zstd && c.uniform() && offloaded:
+		return guide{write: zframe.Append, values: 1<<Entries | 1<<Timestamp | c.recurring(Size)}, true
 	case m.Algorithm == compress.Zstd && c.uniform():
 		return guide{write: zframe.Append, values: allValues}, true
 	case m.Algorithm == compress.Zstd:
@@ -118,7 +121,6 @@ func (c *Chunk) guide(m compress.Method) (guide, bool) {
 	}
 	write, ok := blockWriters[m.Algorithm]
 	// Package lzblock is only faster if ledgers are long and have few marks, as offloaded ones do.
-	offloaded := len(c.drivers) > 1
 	if !ok || !offloaded || !c.uniform() {
 		return guide{}, false
 	}

@@ -157,3 +157,18 @@ func lastOfEach(entries []Entry) []Entry {
 	}
 	return entries
 }
+
+// Cut returns the first n ledgers and the others, both without a tail. They share l's chunks but for one.
+func (l List) Cut(n int) (first, rest List) {
+	whole := 0
+	for ; whole < len(l.chunks) && n >= len(l.chunks[whole].rows); whole++ {
+		n -= len(l.chunks[whole].rows)
+	}
+	if n == 0 {
+		return newList(l.chunks[:whole:whole], ""), newList(l.chunks[whole:], "")
+	}
+	c := l.chunks[whole]
+	b := builder{chunks: l.chunks[:whole:whole], expect: n}
+	b.addRows(c, 0, n)
+	return newList(b.finish(), ""), l.TrimBefore(c.rows[n].Values[ID]).WithTail("")
+}

@@ -18,7 +18,7 @@ func (l List) Encode(dst []byte, c *envelope.Codec) ([]byte, error) {
 	if h.Native {
 		return appendColumns(dst, h, l.blocks(h), l.tail), nil
 	}
-	if h.Method.Algorithm.Joins() && c.Compresses(h.Size) {
+	if c.Compresses(h.Size) && h.Method.Algorithm.Joins() {
 		if record := l.appendJoined(dst, h); len(record)-len(dst) < h.Size {
 			return record, nil
 		}

@@ -19,15 +19,38 @@ func AppendLZ4(dst, src []byte, marks []mark.Mark) ([]byte, bool) {
 	defer matchers.Put(finder)
 	done := 0
 	for _, m := range finder.find(src, marks) {
-		length := m.end - m.start - minLength
-		dst = AppendToken(dst, m.start-done, length)
-		dst = append(dst, src[done:m.start]...)
-		dst = binary.LittleEndian.AppendUint16(dst, uint16(m.distance))
-		dst = appendRestOfLength(dst, length)
+		dst = appendSequence(dst, src[done:m.start], m.end-m.start, m.distance)
 		done = m.end
 	}
-	dst = AppendToken(dst, len(src)-done, 0)
-	return append(dst, src[done:]...), true
+	return append(AppendToken(dst, len(src)-done, 0), src[done:]...), true
+}
+
+// AppendLZ4Rows is [AppendLZ4] for short records that differ from the one before in a byte here and there,
+// as a cursor's ranges do. rows are their offsets in order, each plus base.
+func AppendLZ4Rows(dst, src []byte, rows []uint32, base int) ([]byte, bool) {
+	if !sizeInRange(src) {
+		return dst, false
+	}
+	matchable := src[:len(src)-lastLiterals]
+	done, at := 0, 0
+	for i := 1; i+1 < len(rows); i++ {
+		start, end, stride := int(rows[i])-base, int(rows[i+1])-base, int(rows[i]-rows[i-1])
+		for at = max(at, start); at < end && stride <= maxDistance; at++ {
+			length := mark.MatchLength(matchable, at, stride)
+			if length >= minLength {
+				dst = appendSequence(dst, src[done:at], length, stride)
+				done = at + length
+			}
+			at += length
+		}
+	}
+	return append(AppendToken(dst, len(src)-done, 0), src[done:]...), true
+}
+
+func appendSequence(dst, literals []byte, length, distance int) []byte {
+	dst = append(AppendToken(dst, len(literals), length-minLength), literals...)
+	dst = binary.LittleEndian.AppendUint16(dst, uint16(distance))
+	return appendRestOfLength(dst, length-minLength)
 }
 
 // AppendToken writes an LZ4 sequence up to its literals. As in the format, the match's

@@ -22,6 +22,7 @@ import (
 
 	"github.com/ledgermeta/ledgermeta/codec"
 	"github.com/ledgermeta/ledgermeta/internal/errs"
+	"github.com/ledgermeta/ledgermeta/internal/format/list"
 	"github.com/ledgermeta/ledgermeta/internal/parallel"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
 	"github.com/ledgermeta/ledgermeta/internal/storage/commit"
@@ -144,11 +145,13 @@ type Drop struct {
 	parts [][]byte
 }
 
-// NewDrop encodes the ledgers that a write of list is to drop.
-func NewDrop(d backend.Driver, list commit.Target, ledgers []ledgerinfo.Ledger) (*Drop, error) {
+// NewDrop encodes the ledgers that a write of a list is to drop.
+func NewDrop(d backend.Driver, of commit.Target, ledgers ledgerinfo.Info) (*Drop, error) {
 	id := rand.Text()
-	drop := &Drop{Entry: Entry{ID: id, Nodes: []string{dirOf(list.Path) + "/" + id}}, list: list}
-	for some := range slices.Chunk(ledgers, mostInPart) {
+	drop := &Drop{Entry: Entry{ID: id, Nodes: []string{dirOf(of.Path) + "/" + id}}, list: of}
+	for rest := list.List(ledgers); rest.Len() > 0; {
+		var some list.List
+		some, rest = rest.Cut(min(rest.Len(), mostInPart))
 		if err := drop.encode(d, some); err != nil {
 			return nil, err
 		}
@@ -157,14 +160,15 @@ func NewDrop(d backend.Driver, list commit.Target, ledgers []ledgerinfo.Ledger) 
 }
 
 // encode adds ledgers in as few parts as make modest requests.
-func (p *Drop) encode(d backend.Driver, ledgers []ledgerinfo.Ledger) error {
-	data, err := ledgerinfo.Encode(nil, ledgerinfo.Info{}.Put(ledgers...), format)
+func (p *Drop) encode(d backend.Driver, ledgers list.List) error {
+	data, err := ledgerinfo.Encode(nil, ledgerinfo.Info(ledgers), format)
 	if err != nil {
 		return err
 	}
 	request := append(p.listCheck(), p.createPart(len(p.parts), data))
-	if half := len(ledgers) / 2; half > 0 && !commit.Modest(d, request) {
-		return errors.Join(p.encode(d, ledgers[:half]), p.encode(d, ledgers[half:]))
+	if half := ledgers.Len() / 2; half > 0 && !commit.Modest(d, request) {
+		first, second := ledgers.Cut(half)
+		return errors.Join(p.encode(d, first), p.encode(d, second))
 	}
 	p.parts = append(p.parts, data)
 	return nil

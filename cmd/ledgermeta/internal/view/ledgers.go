@@ -102,5 +102,5 @@ func UUID(o ledgerinfo.Offload) string {
 	if !ok {
 		return ""
 	}
-	return uuid.Format(u)
+	return string(uuid.Append(nil, u))
 }
