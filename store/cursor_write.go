@@ -191,7 +191,7 @@ func (w *cursorWrite) send(ctx context.Context, t cursorTarget) (verdict commit.
 	case w.value == nil:
 		return s.segments().Replace(ctx, t.Head, t.Delete())
 	}
-	if err := t.checkPositions(*w.value); err != nil {
+	if err := t.checkPositions(w.value); err != nil {
 		return commit.Fail(err)
 	}
 	c, err := w.encodeWhatFits(t)
@@ -204,21 +204,22 @@ func (w *cursorWrite) send(ctx context.Context, t cursorTarget) (verdict commit.
 
 // checkPositions refuses a cursor that begins or ends where the list shows that nothing is. A position
 // that is stored already passes unless it is beyond the end, since its ledger may have been removed since.
-func (t cursorTarget) checkPositions(c ledgerinfo.Cursor) error {
-	storedMark, _ := t.stored.value.MarkDelete()
-	storedEnd, _ := t.stored.value.Furthest()
+func (t *cursorTarget) checkPositions(c *ledgerinfo.Cursor) error {
 	mark, _ := c.MarkDelete()
 	end, _ := c.Furthest()
 	for _, p := range []ledgerinfo.Position{mark, end} {
-		isStored := !t.Creates() && (p.Compare(storedMark) == 0 || p.Compare(storedEnd) == 0)
-		if isStored && !t.ledgers.IsBeyondEnd(p) {
-			continue
-		}
-		if err := t.ledgers.CheckPosition(p); err != nil {
+		if err := t.ledgers.CheckPosition(p); err != nil && (!t.isStored(p) || t.ledgers.IsBeyondEnd(p)) {
 			return err
 		}
 	}
 	return nil
+}
+
+// isStored reports whether the stored cursor begins or ends at p.
+func (t *cursorTarget) isStored(p ledgerinfo.Position) bool {
+	mark, _ := t.stored.value.MarkDelete()
+	end, _ := t.stored.value.Furthest()
+	return !t.Creates() && (p.Compare(mark) == 0 || p.Compare(end) == 0)
 }
 
 // recordOutcome tells the Owner what became of the write.
