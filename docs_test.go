@@ -41,8 +41,8 @@ func program(page string) string {
 
 func TestCodeInTheDocsRuns(t *testing.T) {
 	for page, want := range map[string]string{
-		"README.md":       "1 ledger, kept for 1h0m0s",
-		"docs/library.md": "deleting the data of ledger 1 messages",
+		"README.md":       "deleting 1 ledger of persistent://acme/eu/orders",
+		"docs/library.md": "deleting the data of ledger 1 object",
 	} {
 		dir := t.TempDir()
 		source, binary := filepath.Join(dir, "main.go"), filepath.Join(dir, "main.exe")
