@@ -137,10 +137,17 @@ func (r *leafReader) readUnknown(all ...*internedFields) {
 	}
 }
 
+// readUsualRange returns the entries of the next range, which must be usual.
+func (r *leafReader) readUsualRange() (lower, upper int64) {
+	s := r.items[r.at:][:usualRangeSize]
+	lower = r.last.entry + int64(s[1])
+	r.at, r.last.entry = r.at+usualRangeSize, lower+int64(s[2])
+	return lower, r.last.entry
+}
+
 func (r *leafReader) readRange(next *Range) {
-	if s := r.items[r.at:]; isUsualRange(s) {
-		lower := r.last.entry + int64(s[1])
-		r.at, r.last.entry = r.at+usualRangeSize, lower+int64(s[2])
+	if isUsualRange(r.items[r.at:]) {
+		lower, _ := r.readUsualRange()
 		*next = Range{Lower: Position{LedgerID: r.last.ledger, EntryID: lower}, Upper: r.last.position()}
 		return
 	}

@@ -86,11 +86,20 @@ func (c *Cursor) appendProto(b []byte, offsets *rangeOffsets) []byte {
 
 func (t tree) appendRangeFields(b []byte, offsets *rangeOffsets) []byte {
 	var r Range
+	w := newPositionWriter(0)
 	for leaf := range t.leavesFrom(0) {
 		for reader := (leafReader{items: leaf.items}); !reader.done(); {
-			reader.readRange(&r)
 			offsets.add(len(b))
-			b = r.appendField(b)
+			if !isUsualRange(reader.items[reader.at:]) {
+				reader.readRange(&r)
+				b = r.appendField(b)
+				continue
+			}
+			if w.ledger != reader.last.ledger {
+				w = newPositionWriter(reader.last.ledger)
+			}
+			lower, upper := reader.readUsualRange()
+			b = appendRange(b, &w, &w, lower, upper)
 		}
 	}
 	return b
@@ -129,28 +138,44 @@ func (r *Range) appendField(b []byte) []byte {
 		m = r.Upper.appendField(m, field.RangeUpper)
 		return wire.AppendBytes(b, field.CursorRanges, append(m, r.unknown.fields()...))
 	}
-	// Four numbers are short enough for one-byte lengths, filled in afterwards.
-	const maxSize = 2 + 2*(2+2*(1+binary.MaxVarintLen64))
-	b = slices.Grow(b, maxSize)
-	room := b[len(b) : len(b)+maxSize]
-	end := r.Lower.putUsual(room, 2, tagLower)
-	end = r.Upper.putUsual(room, end, tagUpper)
-	room[0] = tagRange
-	room[1] = byte(end - 2)
-	return b[:len(b)+end]
+	lower, upper := newPositionWriter(r.Lower.LedgerID), newPositionWriter(r.Upper.LedgerID)
+	return appendRange(b, &lower, &upper, r.Lower.EntryID, r.Upper.EntryID)
 }
 
-// putUsual writes a position with no unknown fields at b[at:], and returns its end.
-func (p *Position) putUsual(b []byte, at int, tag byte) int {
+// roomForARange is above the size of any range without unknown fields. So its lengths take one byte each.
+const roomForARange = 64
+
+// A positionWriter writes the positions of one ledger, whose fields all begin alike.
+type positionWriter struct {
+	ledger int64
+	head   [16]byte // a field up to its entry ID
+	size   int      // of the head
+}
+
+func newPositionWriter(ledger int64) positionWriter {
+	w := positionWriter{ledger: ledger, head: [16]byte{2: tagLedgerID}}
+	w.size = ledgerIDAt + binary.PutUvarint(w.head[ledgerIDAt:], uint64(ledger)) + 1
+	w.head[w.size-1] = tagEntryID
+	return w
+}
+
+// put writes a position's field at room[at:], and returns its end.
+func (w *positionWriter) put(room *[roomForARange]byte, at int, tag byte, entry int64) int {
+	*(*[16]byte)(room[at:]) = w.head
 	// A range's numbers are usually as long as those of the range before. So the branches in
 	// PutUvarint's loop are well predicted, and it is the quickest way here.
-	second := at + 3 + binary.PutUvarint(b[at+3:], uint64(p.LedgerID))
-	end := second + 1 + binary.PutUvarint(b[second+1:], uint64(p.EntryID))
-	b[at] = tag
-	b[at+1] = byte(end - at - 2)
-	b[at+2] = tagLedgerID
-	b[second] = tagEntryID
+	end := at + w.size + binary.PutUvarint(room[at+w.size:], uint64(entry))
+	room[at], room[at+1] = tag, byte(end-at-2)
 	return end
+}
+
+// appendRange appends the field of a range that has no unknown fields.
+func appendRange(b []byte, from, to *positionWriter, lower, upper int64) []byte {
+	b = slices.Grow(b, roomForARange)
+	room := (*[roomForARange]byte)(b[len(b) : len(b)+roomForARange])
+	end := to.put(room, from.put(room, 2, tagLower, lower), tagUpper, upper)
+	room[0], room[1] = tagRange, byte(end-2)
+	return b[:len(b)+end]
 }
 
 // parseCursor reads a ManagedCursorInfo, and keeps no reference to it.

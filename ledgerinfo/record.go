@@ -76,8 +76,7 @@ func EncodeCursor(dst []byte, cursor Cursor, c *codec.Codec) ([]byte, error) {
 	if err := inner.CheckSize(size); err != nil {
 		return nil, err
 	}
-	const roomForLastRange = 64 // see Range.appendField
-	buf := scratch.Get(int(size) + roomForLastRange)
+	buf := scratch.Get(int(size) + roomForARange)
 	defer buf.Release()
 	if !h.Method.Guided() || cursor.RangeCount()*minRangeSize < zframe.MinSize {
 		return c.Encode(dst, cursor.appendProto(buf.B, nil))

@@ -48,6 +48,9 @@ func AppendLZ4Rows(dst, src []byte, rows []uint32, base int) ([]byte, bool) {
 }
 
 func appendSequence(dst, literals []byte, length, distance int) []byte {
+	if len(literals) == 1 && length-minLength < LongLength { // as nearly all of a cursor's are
+		return append(dst, 1<<4|byte(length-minLength), literals[0], byte(distance), byte(distance>>8))
+	}
 	dst = append(AppendToken(dst, len(literals), length-minLength), literals...)
 	dst = binary.LittleEndian.AppendUint16(dst, uint16(distance))
 	return appendRestOfLength(dst, length-minLength)
