@@ -30,7 +30,8 @@ func benchmarkClusterScan(b *testing.B, tool string) {
 	var peak atomic.Int64
 	ours := func() { scan(b, tool, "zk://"+addr+chroot, topics, &peak) }
 	peer := func() { readTree(bare, []string{chroot + "/ledgers", chroot + "/managed-ledgers"}, inFlight) }
-	contest(b, scanRounds, []contender{timed("scan", wallClock, 1, nil, ours)}, timed("bare reads", wallClock, 1, nil, peer))
+	contest(b, scanRounds, []contender{timed("scan", wallClock, 1, nil, ours)},
+		timed("bare reads", wallClock, 1, nil, peer))
 	printPeak(b, &peak)
 }
 

@@ -136,7 +136,8 @@ func BenchmarkStoredCursor(b *testing.B) {
 				s.put(b)
 			}
 			sent := (s.proxy.BytesSent() - before) / int64(c.writes)
-			printRow(b, fmt.Sprintf("native: %d B sent for a write", sent), fmt.Sprintf("Pulsar's format: %d B", pulsars), "")
+			printRow(b, fmt.Sprintf("native: %d B sent for a write", sent),
+				fmt.Sprintf("Pulsar's format: %d B", pulsars), "")
 			if !s.get(b).Equal(s.owner.Cursors()["sub"]) {
 				b.Fatal("the cursor was not read back")
 			}

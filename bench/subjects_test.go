@@ -91,7 +91,8 @@ func TestSubjectsAgree(t *testing.T) {
 		for _, s := range append(ourSubjects(), vtprotobuf()) {
 			v := s.load(w)
 			record := v.encode(nil)
-			if theirs, crossed := s.decode(w, record), nativeFormat().decode(w, record); theirs != want || crossed != want {
+			theirs, crossed := s.decode(w, record), nativeFormat().decode(w, record)
+			if theirs != want || crossed != want {
 				t.Errorf("%s of %s sums to %d, and read by us to %d; want %d", s.name, w.name, theirs, crossed, want)
 			}
 			if w.cursor {

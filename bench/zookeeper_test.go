@@ -46,7 +46,8 @@ func (d duel) store(c *codec.Codec) *store.Store {
 func (d duel) pulsars(w workload, compression codec.Compression, args ...any) (peers []contender) {
 	for _, batching := range []bool{true, false} {
 		url := "zk:" + d.addr + d.server.Chroot(d)
-		c, _ := d.pulsar.contender("store", w, append([]any{strings.ToUpper(compression.String()), url, batching}, args...)...)
+		settings := []any{strings.ToUpper(compression.String()), url, batching}
+		c, _ := d.pulsar.contender("store", w, append(settings, args...)...)
 		if !batching {
 			c.name += " unbatched"
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // In the soak, some topics are destroyed and created again under living owners. Each life of such a
-// topic has a number, which its owners put in all that they write. A write that lands in a later life shows by its number.
+// topic has a number, which its owners put in all that they write. So a write that lands in a later life shows.
 
 const soakMortals = 3
 

@@ -256,7 +256,8 @@ func checkEnd(t *testing.T, p *process, histories []*history) {
 		h.consume(ctx, p, 1)
 		p.ok(ctx, "POST", h.topic+"/trim", nil, nil)
 		info := storedList(t, p.opts, h.topic)
-		if files := must(dir.list(must(store.ParseName(h.topic)))); len(files) != info.Len() || info.Totals().Entries > 0 {
+		files := must(dir.list(must(store.ParseName(h.topic))))
+		if len(files) != info.Len() || info.Totals().Entries > 0 {
 			t.Errorf("%s has %d files for %v, which have %d entries", h.topic, len(files), info, info.Totals().Entries)
 		}
 	}

@@ -26,7 +26,7 @@ var (
 	Exists         = errors.New("already exists")
 	Conflict       = errors.New("version conflict")
 	Permission     = errors.New("permission denied")
-	Quota          = fmt.Errorf("%w: the write would exceed a hard quota of ZooKeeper's (see zkCli.sh listquota)", Permission)
+	Quota          = fmt.Errorf("%w: the write would exceed a hard quota (see zkCli.sh listquota)", Permission)
 	Unavailable    = errors.New("store unavailable")
 	OutcomeUnknown = errors.New("outcome unknown: the write may have been applied")
 	Closed         = errors.New("store is closed")

@@ -208,7 +208,8 @@ func TestSASL(t *testing.T) {
 		duringLogin.Wait(t)
 	}
 
-	for url, config := range map[string]*tls.Config{"zk://" + server.Addr: nil, "zk://" + server.TLS.Addr: server.TLS.Config} {
+	configs := map[string]*tls.Config{"zk://" + server.Addr: nil, "zk://" + server.TLS.Addr: server.TLS.Config}
+	for url, config := range configs {
 		for user, secret := range users {
 			opts := login(user, secret)
 			opts.TLS = config

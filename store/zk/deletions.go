@@ -210,7 +210,7 @@ func (s *session) readChildCounters(ctx context.Context, writes []*batch.Write, 
 	for _, w := range writes {
 		stamped := slices.DeleteFunc(slices.Clone(w.Ops), func(op backend.Op) bool { return !zksize.ChecksCounter(op) })
 		if timesOvertaken(w) >= overtakenBeforeNarrowing && len(stamped) > 3 {
-			// A write's target comes first, and then the check of its list or stream; or it comes last, if it is deleted.
+			// A write's target comes first, and then the check of its list or stream. A deleted target comes last.
 			stamped = []backend.Op{stamped[0], stamped[1], stamped[len(stamped)-1]}
 		}
 		for _, op := range stamped {

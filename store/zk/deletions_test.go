@@ -28,7 +28,8 @@ func (r *rig) splitCounters() {
 
 func TestCountersAreTheSameInEveryRelease(t *testing.T) {
 	// The CRC-32 of this text is cbf43926.
-	if got := childCounter("123456789", 0) + " " + childCounter("123456789", 1); got != rootCounter+"/026 "+rootCounter+"/139" {
+	got := childCounter("123456789", 0) + " " + childCounter("123456789", 1)
+	if got != rootCounter+"/026 "+rootCounter+"/139" {
 		t.Error(got)
 	}
 }

@@ -259,7 +259,8 @@ func TestSmallWriteIsNotBlamedForLargeOnes(t *testing.T) {
 		// The small write is unanswered when a large one of the same session loses the connection.
 		held.Wait(t)
 		held = r.proxy.Trap(zktest.HoldRequest, zktest.Commit("/small"))
-		large := &multi{session: currentSession(r, d), ops: []backend.Op{bt.Create("/large", strings.Repeat("x", 2<<20))}}
+		ops := []backend.Op{bt.Create("/large", strings.Repeat("x", 2<<20))}
+		large := &multi{session: currentSession(r, d), ops: ops}
 		large.recordReply(nil, io.EOF)
 	}
 	select {

@@ -140,7 +140,8 @@ func (s *session) noteRead(path string, stat *zk.Stat, err error) error {
 	switch {
 	case err == nil:
 		s.history.note(path, state{
-			stamp: stampOf(stat), zxid: stat.Mzxid, size: stat.DataLength, children: stat.NumChildren, session: s.Number,
+			stamp: stampOf(stat), zxid: stat.Mzxid, session: s.Number,
+			size: stat.DataLength, children: stat.NumChildren,
 		})
 	case errors.Is(err, zk.ErrNoNode):
 		s.history.noteMissing()

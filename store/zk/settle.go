@@ -105,7 +105,7 @@ func (d *driver) keepAborting(ctx context.Context, m *multi) {
 }
 
 // abortOrRead tries to abort m. If its receipt has been marked already, it reads which mark was first. It returns
-// the zxid at which m was applied, or 0. It is safe to repeat: an earlier abort whose reply was lost reads as "aborted".
+// the zxid at which m was applied, or 0. It is safe to repeat, since an earlier abort reads as "aborted".
 func (s *session) abortOrRead(ctx context.Context, m *multi) (zxid int64, _ error) {
 	if err := s.abort(ctx, m); !errors.Is(err, errs.Conflict) {
 		return 0, err

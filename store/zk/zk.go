@@ -4,9 +4,9 @@
 // reply was lost is settled. docs/guarantees.md says what each call promises.
 //
 // A batch of writes goes through three steps. It is verified: its stamps are compared with
-// the nodes (verify.go), and deletion counters keep that true (deletions.go). It is sent as one Multi, which also marks a receipt (send.go).
-// If the reply is lost, it is settled: aborting the receipt keeps it from being applied later,
-// and shows whether it was applied already (settle.go).
+// the nodes (verify.go), and deletion counters keep that true (deletions.go). It is sent as one
+// Multi, which also marks a receipt (send.go). If the reply is lost, it is settled: aborting the
+// receipt keeps it from being applied later, and shows whether it was applied already (settle.go).
 // The connection itself is the business of the package internal/conn.
 package zk
 

@@ -68,7 +68,8 @@ func (s *Server) SetQuota(t testing.TB, path, limits string) {
 	t.Helper()
 	conn := s.Conn(t)
 	for _, node := range [][2]string{{"", ""}, {"/zookeeper_limits", limits}, {"/zookeeper_stats", "count=0,bytes=0"}} {
-		_, err := conn.Create("/zookeeper/quota"+path+node[0], []byte(node[1]), zk.FlagPersistent, zk.WorldACL(zk.PermAll))
+		at, data := "/zookeeper/quota"+path+node[0], []byte(node[1])
+		_, err := conn.Create(at, data, zk.FlagPersistent, zk.WorldACL(zk.PermAll))
 		must(t, err)
 	}
 }

@@ -38,7 +38,7 @@ func (f *globalFlags) register(root *cobra.Command) {
 	flags.Func("max-request-size", "the servers' jute.maxbuffer, in `BYTES` (default 1048575)",
 		SetOptional(&f.maxRequestSize, RecordSize(1)))
 	flags.StringVar(&f.Credentials.User, "user", "", "ZooKeeper `USER` (default $LEDGERMETA_USER)")
-	flags.BoolVar(&f.Credentials.SASL, "sasl", false, "log the user in with SASL DIGEST-MD5, and not with the digest scheme")
+	flags.BoolVar(&f.Credentials.SASL, "sasl", false, "log the user in with SASL DIGEST-MD5, in place of digest")
 	flags.StringVar(&f.Credentials.PasswordFile, "password-file", "",
 		"read the password from `FILE`, instead of $LEDGERMETA_PASSWORD")
 	flags.Func("acl", "add `SCHEME:ID:PERMS` to the ACL of new nodes (default: their parent's)", f.addACL)

@@ -62,7 +62,8 @@ func (l login) respond(offer map[string]string, clientNonce string) (response, p
 		request := hex.EncodeToString(md5Of(method, digestURI))
 		return hex.EncodeToString(md5Of(session, nonce, count, clientNonce, quality, request))
 	}
-	response = fmt.Sprintf("charset=utf-8,username=%s,realm=%s,nonce=%s,nc=%s,cnonce=%s,digest-uri=%s,response=%s,qop=%s",
+	response = fmt.Sprintf(
+		"charset=utf-8,username=%s,realm=%s,nonce=%s,nc=%s,cnonce=%s,digest-uri=%s,response=%s,qop=%s",
 		quote(l.user), quote(realm), quote(nonce), count, quote(clientNonce), quote(digestURI),
 		digest("AUTHENTICATE"), quality)
 	return response, digest("")
