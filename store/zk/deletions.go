@@ -123,7 +123,9 @@ func (d *driver) readGuards(ctx context.Context, m *multi, writes []*batch.Write
 	overtaken := 0
 	for _, w := range writes {
 		deletes = deletes || slices.ContainsFunc(w.Ops, zksize.MovesCounters)
-		relies = relies || backend.Writes(w.Ops) && slices.ContainsFunc(w.Ops, zksize.ChecksCounter)
+		// A write without a receipt checks a counter too, since only moving that can abort it.
+		needsCheck := !m.hasReceipt() || slices.ContainsFunc(w.Ops, zksize.ChecksCounter)
+		relies = relies || backend.Writes(w.Ops) && needsCheck
 		overtaken = max(overtaken, timesOvertaken(w))
 	}
 	if !deletes && !relies {
@@ -143,7 +145,7 @@ func (d *driver) readGuards(ctx context.Context, m *multi, writes []*batch.Write
 		err = s.readChildCounters(ctx, writes, g.checks)
 	}
 	// A split moves the root. So a deletion that knows of no children, and so moves none, fails if there are any.
-	if len(g.checks) == 0 && (relies || !root.split || !m.hasReceipt()) {
+	if len(g.checks) == 0 && (relies || !root.split) {
 		g.checks[rootCounter] = root.version
 	}
 	return g, err

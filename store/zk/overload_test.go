@@ -170,6 +170,31 @@ func TestAWriteWithoutAReceiptIsStillSettled(t *testing.T) {
 	bt.WantAbsent(t, r.direct, "/a")
 }
 
+func TestAFullByteQuotaLetsDeletionsThrough(t *testing.T) {
+	t.Parallel()
+	server := zktest.NewServer(t, zktest.Options{Properties: []string{"zookeeper.enforceQuota=true"}})
+	r := newRigOn(t, server, Options{})
+	stamps := bt.Commit(t, r.d, bt.Create("/a", ""), bt.Create("/b", ""), bt.Create("/c", strings.Repeat("x", 99)))
+	server.SetQuota(t, r.chroot, "count=-1,bytes=-1=;byteHardLimit=1")
+
+	// A new session has no receipt yet.
+	bt.Commit(t, r.direct, bt.Delete("/a", stamps[0]))
+
+	// An older session can still mark its receipt either way.
+	r.proxy.Trap(zktest.ResetRequest, zktest.Commit("/b"))
+	bt.Commit(t, r.d, bt.Delete("/b", stamps[1]))
+}
+
+func TestAnUnconditionalWriteWithoutAReceiptIsStillSettled(t *testing.T) {
+	t.Parallel()
+	server := zktest.NewServer(t, zktest.Options{Properties: []string{"zookeeper.enforceQuota=true"}})
+	r := newRigOn(t, server, Options{})
+	bt.Commit(t, r.direct, bt.Set("/a", "", bt.Commit(t, r.direct, bt.Create("/a", ""))[0]))
+	server.SetQuota(t, r.chroot, "count=-1,bytes=-1=;countHardLimit=1")
+	r.proxy.Trap(zktest.ResetRequest, zktest.Match(zktest.OpMulti, "/a"))
+	bt.WantNode(t, r.direct, "/a", "x", bt.Commit(t, r.d, bt.Set("/a", "x", backend.Any))[0])
+}
+
 func TestLocalSessionIsNamed(t *testing.T) {
 	t.Parallel()
 	e := zktest.NewEnsemble(t, zktest.Options{Config: []string{"localSessionsEnabled=true"}})

@@ -19,8 +19,10 @@ const (
 	receiptDir     = "/ledgermeta/receipts"
 	receiptNameLen = 26 // 130 random bits
 
+	// The marks have one length, since a full quota of bytes refuses any change of a node's size.
+	undecided = "undecided"
 	committed = "committed"
-	aborted   = "aborted"
+	aborted   = "aborted  "
 )
 
 // A receipt is a node that records whether a batch was applied. The batch sets it to "committed"
@@ -94,7 +96,7 @@ func (d *driver) createReceipt(ctx context.Context, s *session, r receipt) error
 			return err
 		}
 		err = s.Do(ctx, func() error {
-			_, err := s.Conn.Create(s.Chroot.Join(r.path), []byte{}, zk.FlagEphemeral, acl)
+			_, err := s.Conn.Create(s.Chroot.Join(r.path), []byte(undecided), zk.FlagEphemeral, acl)
 			return err
 		})
 		if !errors.Is(err, errs.NotFound) {
