@@ -56,6 +56,7 @@ func counterName(family int, n byte) string { return fmt.Sprintf("%s/%d%02x", ro
 type counter struct {
 	version int32
 	split   bool // it is the root, and has its children
+	damaged bool // it is the root, and someone has deleted some of its children
 }
 
 // A counterCache holds the counters that a session watches. An outdated entry only costs a batch a try.
@@ -100,7 +101,8 @@ func (s *session) counter(ctx context.Context, path string) (counter, error) {
 	if err != nil {
 		return c, err
 	}
-	c = counter{version: stat.Version, split: stat.NumChildren == families*zksize.CountersInAFamily}
+	c = counter{version: stat.Version, split: stat.NumChildren >= families*zksize.CountersInAFamily}
+	c.damaged = !c.split && stat.NumChildren > 0
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
 	if cache.byPath == nil {
@@ -142,7 +144,7 @@ func (d *driver) readGuards(ctx context.Context, m *multi, writes []*batch.Write
 
 	g := guards{checks: map[string]int32{}, exist: true, split: root.split}
 	if root.split && (overtaken > 0 || s.counters.isBusy()) {
-		err = s.readChildCounters(ctx, writes, g.checks)
+		err = s.readChildCounters(ctx, writes, overtaken%families, g.checks)
 	}
 	// A split moves the root. So a deletion that knows of no children, and so moves none, fails if there are any.
 	if len(g.checks) == 0 && (relies || !root.split) {
@@ -152,6 +154,7 @@ func (d *driver) readGuards(ctx context.Context, m *multi, writes []*batch.Write
 }
 
 // readRootCounter creates the root if it is missing. With split, it also tries to add the children.
+// It always tries to replace lost ones, since a write on its way may check a child that remains.
 func (d *driver) readRootCounter(ctx context.Context, s *session, split bool) (counter, error) {
 	root, err := s.counter(ctx, rootCounter)
 	for tries := 0; errors.Is(err, errs.NotFound) && tries < maxVanished; tries++ {
@@ -159,7 +162,7 @@ func (d *driver) readRootCounter(ctx context.Context, s *session, split bool) (c
 			root, err = s.counter(ctx, rootCounter)
 		}
 	}
-	if err != nil || root.split || !split {
+	if err != nil || root.split || !split && !root.damaged {
 		return root, err
 	}
 	// Without the children a write takes more tries, but is as safe.
@@ -189,12 +192,25 @@ func (d *driver) splitRootCounter(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
+	present, err := conn.Call(ctx, s.Session, func() ([]string, error) {
+		names, _, err := s.Conn.Children(s.Chroot.Join(rootCounter))
+		return names, err
+	})
+	if err != nil {
+		return err
+	}
 	requests := []any{s.moveCounter(rootCounter)}
 	var ops []backend.Op
 	for n := range families * zksize.CountersInAFamily {
 		path := counterName(n/zksize.CountersInAFamily, byte(n))
+		if slices.Contains(present, strings.TrimPrefix(path, rootCounter+"/")) {
+			continue
+		}
 		ops = append(ops, backend.Op{Kind: backend.Create, Path: path})
 		requests = append(requests, &zk.CreateRequest{Path: s.Chroot.Join(path), Data: []byte{}, Acl: acl})
+	}
+	if len(ops) == 0 {
+		return nil // another writer has just added them
 	}
 	sizer := d.Sizer
 	sizer.ACL = max(sizer.ACL, wireSize(acl))
@@ -208,7 +224,10 @@ func (d *driver) splitRootCounter(ctx context.Context, s *session) error {
 }
 
 // readChildCounters fills checks with the children that cover the nodes on whose stamps writes rely.
-func (s *session) readChildCounters(ctx context.Context, writes []*batch.Write, checks map[string]int32) error {
+// They are all of one family, since a request's size allows for no more.
+func (s *session) readChildCounters(
+	ctx context.Context, writes []*batch.Write, family int, checks map[string]int32,
+) error {
 	for _, w := range writes {
 		stamped := slices.DeleteFunc(slices.Clone(w.Ops), func(op backend.Op) bool { return !zksize.ChecksCounter(op) })
 		if timesOvertaken(w) >= overtakenBeforeNarrowing && len(stamped) > 3 {
@@ -216,7 +235,7 @@ func (s *session) readChildCounters(ctx context.Context, writes []*batch.Write, 
 			stamped = []backend.Op{stamped[0], stamped[1], stamped[len(stamped)-1]}
 		}
 		for _, op := range stamped {
-			checks[childCounter(op.Path, timesOvertaken(w)%families)] = 0
+			checks[childCounter(op.Path, family)] = 0
 		}
 	}
 	paths := slices.Collect(maps.Keys(checks))

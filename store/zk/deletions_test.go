@@ -10,6 +10,8 @@ import (
 
 	"github.com/ledgermeta/ledgermeta/internal/errs"
 	"github.com/ledgermeta/ledgermeta/internal/storage/backend"
+	"github.com/ledgermeta/ledgermeta/internal/storage/batch"
+	"github.com/ledgermeta/ledgermeta/internal/storage/zksize"
 	bt "github.com/ledgermeta/ledgermeta/internal/testing/backendtest"
 	"github.com/ledgermeta/ledgermeta/internal/testing/zktest"
 )
@@ -71,6 +73,36 @@ func TestDelayedDeletionMovesCountersThatAreNewerThanIt(t *testing.T) {
 	bt.Receive(t, deleted)
 	late.Release()
 	bt.WantError(t, bt.Receive(t, done).err, errs.Conflict)
+}
+
+func TestAMissingChildDoesNotStopDeletionsFromMovingTheOthers(t *testing.T) {
+	r := newRig(t, Options{})
+	stale := bt.Commit(t, r.direct, bt.Create("/a", ""))[0]
+	r.splitCounters()
+	late := r.proxy.Trap(zktest.HoldRequest, zktest.Commit("/a"))
+	done := r.start(t.Context(), bt.Set("/a", "stale", stale))
+	late.Wait(t)
+	bt.Must(t, r.server.Conn(t).Delete(r.chroot+childCounter("/other", 1), -1))
+	fresh := bt.Commit(t, r.direct, bt.Delete("/a", backend.Any), bt.Create("/a", "new"))[1]
+	late.Release()
+	bt.WantError(t, bt.Receive(t, done).err, errs.Conflict)
+	bt.WantNode(t, r.direct, "/a", "new", fresh)
+}
+
+func TestABatchChecksNoMoreCountersThanItsSizeAllowsFor(t *testing.T) {
+	r := newRig(t, Options{})
+	r.splitCounters()
+	writes := make([]*batch.Write, 2)
+	for n := range writes {
+		writes[n] = &batch.Write{Notes: &writeFailures{overtaken: n}}
+		for i := range 400 {
+			writes[n].Ops = append(writes[n].Ops, bt.Set(fmt.Sprint("/", n, "-", i), "", backend.Stamp{Created: 1}))
+		}
+	}
+	g, err := r.d.(*driver).readGuards(t.Context(), &multi{session: currentSession(t, r.d)}, writes)
+	if err != nil || len(g.checks) > zksize.CountersInAFamily {
+		t.Errorf("the batch checks %d counters: %v", len(g.checks), err)
+	}
 }
 
 func TestSteadyDeletionsStarveNoWriter(t *testing.T) {
