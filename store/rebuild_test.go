@@ -65,6 +65,16 @@ func TestRebuild(t *testing.T) {
 			s.isAt(hold, "10:-1")
 			s.isHealthy()
 		},
+		"another cluster's BookKeeper empties no list": func(s site) {
+			s.setList(orders, pulsarList(2, 5))
+			for _, id := range []int64{10, 20, 30} {
+				lose := backend.Op{Kind: backend.Delete, Path: cluster.LedgerPath(id), Stamp: backend.Any}
+				must(s.driver.Commit(s.ctx, []backend.Op{lose}))
+			}
+			_, err := s.store(store.Options{}).Rebuild(s.ctx, orders, none)
+			s.matches(fmt.Sprint(err), "may be another cluster's")
+			s.listsExactly(2, 5)
+		},
 		"an old list keeps what it knew": func(s site) {
 			old := owned(offloaded(pulsarList(2, 5, 10), 5, true))
 			s.setList(orders, old)

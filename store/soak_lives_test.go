@@ -5,18 +5,30 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 
+	"github.com/ledgermeta/ledgermeta/internal/testing/zktest"
 	"github.com/ledgermeta/ledgermeta/ledgerinfo"
 	"github.com/ledgermeta/ledgermeta/store"
+	"github.com/ledgermeta/ledgermeta/store/zk"
 )
 
 // In the soak, some topics are destroyed and created again under living owners. Each life of such a
 // topic has a number, which its owners put in all that they write. So a write that lands in a later life shows.
 
-const soakMortals = 3
+const soakMortals = 6
 
 func mortalTopic(n int) store.Name { return name(fmt.Sprint("mortal-", n)) }
+
+// dialFromAfar returns a store whose requests are on their way for long enough that a topic can be created again.
+func (s *soak) dialFromAfar() *store.Store {
+	var addrs []string
+	for _, proxy := range s.proxies {
+		addrs = append(addrs, zktest.Network{Delay: 100 * time.Millisecond}.To(s, proxy.Addr))
+	}
+	return zkRig(s.T, "zk://"+strings.Join(addrs, ",")+s.chroot, zk.Options{}).store(store.Options{})
+}
 
 // ownMortal keeps acquiring a topic, and writing it until it is fenced.
 func (s *soak) ownMortal(ctx context.Context, on *store.Store, topic store.Name, rng *rand.Rand) {
@@ -45,8 +57,15 @@ func (s *soak) renewMortal(ctx context.Context, on *store.Store, topic store.Nam
 		}
 	}
 	for life := int64(1); ctx.Err() == nil; life++ {
-		persist(func() error { return errOf(on.Ledgers().Create(ctx, topic, s.value(0, life))) }, store.ErrExists)
-		time.Sleep(time.Duration(rng.IntN(300)) * time.Millisecond)
+		var created store.Version
+		persist(func() (err error) {
+			created, err = on.Ledgers().Create(ctx, topic, s.value(0, life))
+			return err
+		}, store.ErrExists)
+		if life%2 == 0 { // this brings the list to the version that the last life's owner expects
+			_, _ = on.Ledgers().Update(ctx, topic, s.value(0, life), created)
+		}
+		time.Sleep(time.Duration(1000+rng.IntN(1000)) * time.Millisecond)
 		persist(func() error { return s.checkLife(ctx, on, topic, life) }, nil)
 		persist(func() error { return on.Destroy(ctx, topic, keepData) }, store.ErrNotFound)
 		s.lives.Add(1)

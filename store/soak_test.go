@@ -58,10 +58,11 @@ func TestSoak(t *testing.T) {
 		b := &soakBroker{soak: s, store: backends[id%soakBackends], topic: id / soakBackends, rand: soakRand(-1 - id)}
 		wg.Go(func() { b.run(ctx) })
 	}
+	near, far := s.dial(), s.dialFromAfar()
 	for n := range soakMortals {
 		topic := mortalTopic(n)
-		wg.Go(func() { s.renewMortal(ctx, backends[n%soakBackends], topic, soakRand(1000+n)) })
-		wg.Go(func() { s.ownMortal(ctx, backends[(n+1)%soakBackends], topic, soakRand(2000+n)) })
+		wg.Go(func() { s.renewMortal(ctx, near, topic, soakRand(1000+n)) })
+		wg.Go(func() { s.ownMortal(ctx, far, topic, soakRand(2000+n)) })
 	}
 	collector := s.dial()
 	wg.Go(func() { s.collect(ctx, collector) })
@@ -69,7 +70,10 @@ func TestSoak(t *testing.T) {
 
 	start, rng, injected := time.Now(), soakRand(soakClients), map[string]int{}
 	done := 0
-	for ; (done < faults || s.completed.Load() < int64(operations)) && !t.Failed(); done++ {
+	unfinished := func() bool {
+		return done < faults || s.completed.Load() < int64(operations) || s.lives.Load() < 4*soakMortals
+	}
+	for ; unfinished() && !t.Failed(); done++ {
 		s.check(done < max(10*faults, 500), "only %d operations after %d faults", s.completed.Load(), done)
 		fault := nextFault(done)
 		time.Sleep(time.Duration(100+rng.IntN(400)) * time.Millisecond)
@@ -90,7 +94,6 @@ func TestSoak(t *testing.T) {
 	t.Logf("seed %d, %v: %d operations, %d faults %v",
 		*soakSeed, time.Since(start).Round(time.Second), s.completed.Load(), done, injected)
 	t.Logf("outcomes %v; %d of %d writes were sent beside others", s.outcomes, shared, sent)
-	s.check(s.lives.Load() > 2*soakMortals, "topics were created again only %d times", s.lives.Load())
 	t.Logf("%d handovers, and %d topics destroyed under their owners", handovers, s.lives.Load())
 	t.Logf("counter %d with %d acknowledged and %d unknown", count, s.raised.Load(), s.maybeRaised.Load())
 }
