@@ -95,6 +95,16 @@ func (a aclSource) forDirectory(ctx context.Context, s *session, dir string) ([]
 	return acl, err
 }
 
+// forCounter returns the ACL for a deletion counter. Every writer needs those, so one that
+// has an ACL of its own must not lock the others out. It uses that only if it cannot inherit.
+func (a aclSource) forCounter(ctx context.Context, s *session, path string) ([]zk.ACL, error) {
+	acl, err := aclSource{self: a.self}.forDirectory(ctx, s, path)
+	if a.fixed != nil && errors.Is(err, errs.Permission) {
+		return a.fixed, nil
+	}
+	return acl, err
+}
+
 // unmask repairs an ACL whose digests the server has hidden, as it does from a client without admin permission.
 // Only this client's own digest can be restored. Another user's entry is left out if that locks nobody out:
 // either the new node is private to this client, or anyone may do what that user could.

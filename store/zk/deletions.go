@@ -177,7 +177,7 @@ func (d *driver) createRootCounter(ctx context.Context, s *session) error {
 	if err := d.dirs.ensure(ctx, s, backend.Parent(rootCounter)); err != nil {
 		return err
 	}
-	acl, err := d.acls.forDirectory(ctx, s, rootCounter)
+	acl, err := d.acls.forCounter(ctx, s, rootCounter)
 	if err != nil {
 		return err
 	}
@@ -188,7 +188,7 @@ func (d *driver) createRootCounter(ctx context.Context, s *session) error {
 }
 
 func (d *driver) splitRootCounter(ctx context.Context, s *session) error {
-	acl, err := d.acls.forChildOf(ctx, s, rootCounter)
+	acl, err := d.acls.forCounter(ctx, s, counterName(0, 0))
 	if err != nil {
 		return err
 	}

@@ -201,3 +201,11 @@ func TestAFullCacheOfIncarnationsMakesRoom(t *testing.T) {
 		t.Errorf("%d watches are used, and %d are not", used, unused)
 	}
 }
+
+func TestAWritersOwnACLLocksNobodyOutOfTheCounters(t *testing.T) {
+	r := newRig(t, Options{User: "operator", Password: "secret", ACL: []ACL{{Scheme: "auth", Perms: PermAll}}})
+	stamp := bt.Commit(t, r.direct, bt.Create("/a", ""))[0] // this makes /ledgermeta, but no counter
+	r.splitCounters()
+	stamp = bt.Commit(t, r.direct, bt.Set("/a", "", stamp))[0]
+	bt.Commit(t, r.direct, bt.Delete("/a", stamp))
+}

@@ -43,7 +43,7 @@ type Options struct {
 	SASL bool
 
 	// ACL is given to every node that the backend creates. Empty means that a
-	// node gets the ACL of its parent.
+	// node gets the ACL of its parent, as the counters that all writers share always do.
 	ACL []ACL
 
 	// TLS, if set, encrypts connections. Unless it has a ServerName, a server's
