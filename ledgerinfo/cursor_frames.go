@@ -77,8 +77,10 @@ type frameOfRanges struct {
 // With fewer ranges to a ledger than this, a cursor is spread thinly over its ledgers.
 const thinSpread = 64
 
-// ledgerIDAt is the offset of a ledger ID in a position's field: after its tag, its length and the ID's tag.
-const ledgerIDAt = 3
+const (
+	fieldHeader = 2               // the tag and the length that begin a short range or position
+	ledgerIDAt  = fieldHeader + 1 // the offset of the ledger ID in a position's field, after the ID's tag
+)
 
 // append compresses the frame, or returns false if a general compressor does better.
 func (f frameOfRanges) append(dst []byte, a compress.Algorithm) ([]byte, bool) {
@@ -113,7 +115,7 @@ func (f frameOfRanges) appendZstd(dst []byte, isThin bool) ([]byte, bool) {
 func (f frameOfRanges) countLedgers() int {
 	ledgers, last := 1, byte(0)
 	for _, start := range f.starts {
-		if id := f.src[int(start)-f.base+2+ledgerIDAt]; id != last {
+		if id := f.src[int(start)-f.base+fieldHeader+ledgerIDAt]; id != last {
 			ledgers, last = ledgers+1, id
 		}
 	}
@@ -124,14 +126,15 @@ func (f frameOfRanges) countLedgers() int {
 func (f frameOfRanges) marks(ledgerMark int) []mark.Mark {
 	marks := make([]mark.Mark, 0, 4*len(f.starts))
 	for _, start := range f.starts {
-		at := int(start) - f.base + 2
+		at := int(start) - f.base + fieldHeader
 		if f.src[at-1] >= 0x80 { // unknown fields have given the range a longer length
 			continue
 		}
-		for end := range uint8(2) {
+		const ends = 2 // the ledger and the entry of each end are a kind of mark of their own
+		for end := range uint8(ends) {
 			_, idSize := binary.Uvarint(f.src[at+ledgerIDAt:])
-			marks = append(marks, mark.At(at+ledgerMark, end), mark.At(at+ledgerIDAt+idSize, 2+end))
-			at += 2 + int(f.src[at+1])
+			marks = append(marks, mark.At(at+ledgerMark, end), mark.At(at+ledgerIDAt+idSize, ends+end))
+			at += fieldHeader + int(f.src[at+1])
 		}
 	}
 	return marks

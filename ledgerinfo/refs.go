@@ -69,27 +69,41 @@ func (in Info) Refs() iter.Seq[Ref] {
 // It returns false if yield did.
 func (o Offload) yieldObjects(ledgerID int64, yield func(Ref) bool) bool {
 	driver := o.Driver.Or(Driver{})
-	var room [80]byte // for a key, so that only its string is allocated
-	if id, ok := objectUUID(o.UIDMsb, o.UIDLsb); ok && driver.Name == fileSystemDriver {
-		folder := uuid.Append(append(strconv.AppendInt(room[:0], ledgerID, 10), '-'), id) // the index is in it
-		if !yield(driver.object(ledgerID, string(folder))) {
-			return false
-		}
-	} else if ok {
-		key := strconv.AppendInt(append(uuid.Append(room[:0], id), "-ledger-"...), ledgerID, 10)
-		if !driver.yieldWithIndex(ledgerID, key, yield) {
-			return false
-		}
+	if id, ok := objectUUID(o.UIDMsb, o.UIDLsb); ok && !driver.yieldLedger(ledgerID, id, yield) {
+		return false
 	}
 	for s := range o.eachSegment {
 		id, ok := objectUUID(s.UIDMsb, s.UIDLsb)
-		if ok && !s.Driver.Or(driver).yieldWithIndex(ledgerID, uuid.Append(room[:0], id), yield) {
+		if !ok {
+			continue
+		}
+		key := uuid.Append(make([]byte, 0, roomForAKey), id)
+		if !s.Driver.Or(driver).yieldWithIndex(ledgerID, key, yield) {
 			return false
 		}
 	}
 	return true
 }
 
+// roomForAKey is above any key's length. A key is built on the stack, so that only its string is allocated.
+const roomForAKey = 80
+
+// yieldLedger yields the objects of a ledger that was offloaded whole.
+func (d Driver) yieldLedger(ledgerID int64, id [16]byte, yield func(Ref) bool) bool {
+	key := make([]byte, 0, roomForAKey)
+	if d.Name == fileSystemDriver { // the key is a folder, with the index in it
+		key = strconv.AppendInt(key, ledgerID, 10)
+		key = append(key, '-')
+		key = uuid.Append(key, id)
+		return yield(d.object(ledgerID, string(key)))
+	}
+	key = uuid.Append(key, id)
+	key = append(key, "-ledger-"...)
+	key = strconv.AppendInt(key, ledgerID, 10)
+	return d.yieldWithIndex(ledgerID, key, yield)
+}
+
+// yieldWithIndex yields an object and its index. Their keys share one string.
 func (d Driver) yieldWithIndex(ledgerID int64, key []byte, yield func(Ref) bool) bool {
 	index := string(append(key, indexSuffix...))
 	return yield(d.object(ledgerID, index[:len(key)])) && yield(d.object(ledgerID, index))

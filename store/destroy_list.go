@@ -191,12 +191,13 @@ func (d *destruction) deleteData(ctx context.Context, list *markedList) commit.V
 		return commit.Verdict{Outcome: commit.Stale, Err: ErrConflict}
 	}
 
-	if refs := append(unneededRefs(list.left, ledgerinfo.Info{}), data.refs...); len(refs) > 0 {
+	refs := append(unneededRefs(list.left, ledgerinfo.Info{}), data.refs...)
+	if len(refs) > 0 {
 		if err := d.del(d.callersContext, list.name, refs); err != nil {
 			return commit.Verdict{Outcome: commit.Failed, Err: err}
 		}
 	}
-	if list.left.Len() > 0 {
+	if list.left.Len() > 0 { // their data is gone now, so the list is emptied with nothing to make pending
 		if verdict := d.writeMark(ctx, list, doomedList{}); verdict.Err != nil {
 			return verdict.StaleIfChanged()
 		}

@@ -100,7 +100,8 @@ func (p pendingData) due(dropped, kept ledgerinfo.Info) ledgerinfo.Info {
 // unneededRefs returns the data that the dropped ledgers refer to, and no kept ledger does.
 func unneededRefs(dropped, kept ledgerinfo.Info) (refs []ledgerinfo.Ref) {
 	// Only the object of an offload segment can be shared. Any other is named after its ledger.
-	mayShare, count := false, 0
+	mayShare := false
+	count := 0 // of the refs, about; it spares a large trim the copies of a growing slice
 	for l := range dropped.All() {
 		o := l.Offload.Or(ledgerinfo.Offload{})
 		mayShare = mayShare || o.SegmentCount() > 0

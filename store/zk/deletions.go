@@ -52,7 +52,7 @@ func childCounter(path string, family int) string {
 
 func counterName(family int, n byte) string { return fmt.Sprintf("%s/%d%02x", rootCounter, family, n) }
 
-// A counter is what a session has read of one.
+// A counter is a deletion counter, as a session has read it.
 type counter struct {
 	version int32
 	split   bool // it is the root, and has its children
@@ -112,15 +112,15 @@ func (s *session) counter(ctx context.Context, path string) (counter, error) {
 	return c, nil
 }
 
-// guards are what one multi does with the counters.
-type guards struct {
-	checks map[string]int32 // by path; empty if the root does not exist
-	exist  bool
-	split  bool
+// A counterPlan is what one multi does with the counters.
+type counterPlan struct {
+	checks map[string]int32 // the versions to check, by path
+	exist  bool             // the root exists, so deletions move it
+	split  bool             // they move its children too
 }
 
-// readGuards returns the guards for a batch. It must come before verify.
-func (d *driver) readGuards(ctx context.Context, m *multi, writes []*batch.Write) (guards, error) {
+// planCounters reads the counters that a batch needs. It must come before verify.
+func (d *driver) planCounters(ctx context.Context, m *multi, writes []*batch.Write) (counterPlan, error) {
 	var deletes, relies bool
 	overtaken := 0
 	for _, w := range writes {
@@ -131,26 +131,27 @@ func (d *driver) readGuards(ctx context.Context, m *multi, writes []*batch.Write
 		overtaken = max(overtaken, timesOvertaken(w))
 	}
 	if !deletes && !relies {
-		return guards{}, nil
+		return counterPlan{}, nil
 	}
 	s := m.session
 	root, err := d.readRootCounter(ctx, s, overtaken >= overtakenBeforeSplit)
 	if errors.Is(err, errs.Quota) {
-		return guards{}, nil // nobody can rely on a counter that cannot be made, and an operator must be able to delete
+		// Nobody can rely on a counter that cannot be made, and an operator must be able to delete.
+		return counterPlan{}, nil
 	}
 	if err != nil {
-		return guards{}, fmt.Errorf("read or create %s: %w", s.Chroot.Join(rootCounter), err)
+		return counterPlan{}, fmt.Errorf("read or create %s: %w", s.Chroot.Join(rootCounter), err)
 	}
 
-	g := guards{checks: map[string]int32{}, exist: true, split: root.split}
+	plan := counterPlan{checks: map[string]int32{}, exist: true, split: root.split}
 	if root.split && (overtaken > 0 || s.counters.isBusy()) {
-		err = s.readChildCounters(ctx, writes, overtaken%families, g.checks)
+		err = s.readChildCounters(ctx, writes, overtaken%families, plan.checks)
 	}
 	// A split moves the root. So a deletion that knows of no children, and so moves none, fails if there are any.
-	if len(g.checks) == 0 && (relies || !root.split) {
-		g.checks[rootCounter] = root.version
+	if len(plan.checks) == 0 && (relies || !root.split) {
+		plan.checks[rootCounter] = root.version
 	}
-	return g, err
+	return plan, err
 }
 
 // readRootCounter creates the root if it is missing. With split, it also tries to add the children.
@@ -254,14 +255,14 @@ func (s *session) readChildCounters(
 }
 
 // moved returns the counters that cover the nodes which ops delete.
-func (g guards) moved(ops []backend.Op) []string {
+func (plan counterPlan) moved(ops []backend.Op) []string {
 	var paths []string
 	for _, op := range ops {
-		if !g.exist || !zksize.MovesCounters(op) {
+		if !plan.exist || !zksize.MovesCounters(op) {
 			continue
 		}
 		paths = append(paths, rootCounter)
-		for family := 0; g.split && family < families; family++ {
+		for family := 0; plan.split && family < families; family++ {
 			paths = append(paths, childCounter(op.Path, family))
 		}
 	}

@@ -99,7 +99,7 @@ func TestABatchChecksNoMoreCountersThanItsSizeAllowsFor(t *testing.T) {
 			writes[n].Ops = append(writes[n].Ops, bt.Set(fmt.Sprint("/", n, "-", i), "", backend.Stamp{Created: 1}))
 		}
 	}
-	g, err := r.d.(*driver).readGuards(t.Context(), &multi{session: currentSession(t, r.d)}, writes)
+	g, err := r.d.(*driver).planCounters(t.Context(), &multi{session: currentSession(t, r.d)}, writes)
 	if err != nil || len(g.checks) > zksize.CountersInAFamily {
 		t.Errorf("the batch checks %d counters: %v", len(g.checks), err)
 	}

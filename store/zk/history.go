@@ -54,6 +54,7 @@ func (h *history) noteWrite(op backend.Op, now state) {
 	h.note(op.Path, now)
 }
 
+// sameChildren, as a state's count of children, keeps the count that was seen last.
 const sameChildren = -1
 
 // note records the state that a reply has shown.

@@ -15,14 +15,14 @@ import (
 // A multi is one try of a batch, as a ZooKeeper Multi request. The request holds the ops on the deletion
 // counters, the ops of all members, and last the op that marks the receipt as committed.
 type multi struct {
-	session *session
-	acls    aclsByParent
-	sizer   zksize.Sizer
-	guards  guards
-	members []member
-	ops     []backend.Op
-	receipt receipt // none if the ops only check, or a quota has no room for one
-	before  int64   // a zxid that is surely older than the multi's
+	session  *session
+	acls     aclsByParent
+	sizer    zksize.Sizer
+	counters counterPlan
+	members  []member
+	ops      []backend.Op
+	receipt  receipt // none if the ops only check, or a quota has no room for one
+	before   int64   // a zxid that is surely older than the multi's
 
 	requests []any
 	purposes []purpose // of each request
@@ -131,10 +131,10 @@ func (m *multi) unresolved() bool {
 func (m *multi) buildRequests() {
 	s := m.session
 	m.requests, m.purposes = make([]any, 0, len(m.ops)+2), make([]purpose, 0, len(m.ops)+2)
-	for path, version := range m.guards.checks {
+	for path, version := range m.counters.checks {
 		m.add(purpose{notAnOp, path}, &zk.CheckVersionRequest{Path: s.Chroot.Join(path), Version: version})
 	}
-	for _, path := range m.guards.moved(m.ops) {
+	for _, path := range m.counters.moved(m.ops) {
 		m.add(purpose{notAnOp, path}, s.moveCounter(path))
 	}
 	for i, op := range m.ops {

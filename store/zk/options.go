@@ -43,7 +43,8 @@ type Options struct {
 	SASL bool
 
 	// ACL is given to every node that the backend creates. Empty means that a
-	// node gets the ACL of its parent, as the counters that all writers share always do.
+	// node gets the ACL of its parent. The deletion counters, which all writers
+	// share, get their parent's in any case, unless this client cannot read it.
 	ACL []ACL
 
 	// TLS, if set, encrypts connections. Unless it has a ServerName, a server's

@@ -97,17 +97,17 @@ func (d *driver) prepare(ctx context.Context, writes []*batch.Write) (*multi, er
 		}
 	}
 
-	// The receipt and the guards come before verify, so that nothing waits between verifying and sending.
+	// The receipt and the counters come before verify, so that nothing waits between verifying and sending.
 	if slices.ContainsFunc(writes, func(w *batch.Write) bool { return w.Wanted() && backend.Writes(w.Ops) }) {
 		m.receipt, err = d.acquireReceipt(ctx, s)
 	}
 	if errors.Is(err, errs.Quota) {
-		// The others go without a receipt, so that an operator can delete their way out.
+		// Writes that create nothing go without a receipt, so that an operator can delete their way out.
 		refuseCreations(writes, func(backend.Op) bool { return true }, err)
 		err = nil
 	}
 	if err == nil {
-		m.guards, err = d.readGuards(ctx, m, writes)
+		m.counters, err = d.planCounters(ctx, m, writes)
 	}
 	var members []member
 	if err == nil {
@@ -268,7 +268,7 @@ func (d *driver) handleLostReply(ctx context.Context, m *multi) {
 		batch.Halve(writes) // the batch may have been too large for the server
 		return
 	}
-	if m.session.noteLoss(m.size()) > m.size() {
+	if m.session.lostLargerThan(m.size()) {
 		return // if a request was too large, it was not this one alone
 	}
 	failures := failuresOf(writes[0])

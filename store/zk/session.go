@@ -43,12 +43,18 @@ func (s *session) OnEvent(kind zk.EventType, path string) {
 	}
 }
 
-// noteLoss records a multi that got no reply, and returns the size of the session's largest such multi.
-func (s *session) noteLoss(size int) (largest int) {
+// noteLoss records the size of a multi that got no reply.
+func (s *session) noteLoss(size int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.largestLost = max(s.largestLost, size)
-	return s.largestLost
+}
+
+// lostLargerThan reports whether a multi above this size has also had no reply.
+func (s *session) lostLargerThan(size int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.largestLost > size
 }
 
 // spareHeap sends empty transactions in the background, to go with a request of the given size.
@@ -57,9 +63,7 @@ func (s *session) noteLoss(size int) (largest int) {
 // So 500 requests of a megabyte take 1.5 GB. The empty ones bring the mean down to that of a modest request.
 func (s *session) spareHeap(size int) {
 	for range (size - 1) / backend.ModestRequest {
-		_ = s.Go(context.Background(), func() {
-			_, _ = s.Conn.Multi(&zk.CheckVersionRequest{Path: s.Chroot.Join("/"), Version: conn.AnyVersion})
-		})
+		_ = s.Go(context.Background(), func() { _ = s.EmptyTransaction() })
 	}
 }
 
@@ -107,10 +111,7 @@ func (s *session) getRequest(path string) func() (node, error) {
 func (s *session) statRequest(path string) func() (*zk.Stat, error) {
 	return func() (*zk.Stat, error) {
 		exists, stat, err := s.Conn.Exists(s.Chroot.Join(path))
-		if err == nil && !exists {
-			err = zk.ErrNoNode
-		}
-		return stat, s.noteRead(path, stat, err)
+		return stat, s.noteExists(path, exists, stat, err)
 	}
 }
 
@@ -118,10 +119,7 @@ func (s *session) statRequest(path string) func() (*zk.Stat, error) {
 func (s *session) watchedStatRequest(path string) func() (*zk.Stat, error) {
 	return func() (*zk.Stat, error) {
 		exists, stat, _, err := s.Conn.ExistsW(s.Chroot.Join(path))
-		if err == nil && !exists {
-			err = zk.ErrNoNode
-		}
-		return stat, s.noteRead(path, stat, err)
+		return stat, s.noteExists(path, exists, stat, err)
 	}
 }
 
@@ -133,6 +131,14 @@ func (s *session) stat(ctx context.Context, path string) (*zk.Stat, error) {
 // gatedStat is stat for a user's read, which waits at the read gate.
 func (s *session) gatedStat(ctx context.Context, path string) (*zk.Stat, error) {
 	return conn.CallGated(ctx, s.Session, conn.SmallReply, s.statRequest(path))
+}
+
+// noteExists is noteRead for the reply to an Exists request, which gives no error for a missing node.
+func (s *session) noteExists(path string, exists bool, stat *zk.Stat, err error) error {
+	if err == nil && !exists {
+		err = zk.ErrNoNode
+	}
+	return s.noteRead(path, stat, err)
 }
 
 // noteRead adds the reply of a read to the driver's history, and returns err unchanged.

@@ -53,7 +53,7 @@ func (d *driver) settle(ctx context.Context, m *multi) (settlement, error) {
 
 // settleWithoutReceipt returns nil if m was provably never applied, and never will be.
 func (s *session) settleWithoutReceipt(ctx context.Context, m *multi) error {
-	if len(m.guards.checks) == 0 {
+	if len(m.counters.checks) == 0 {
 		return errNoReceipt
 	}
 	if err := s.abort(ctx, m); err != nil {

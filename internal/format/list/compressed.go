@@ -113,6 +113,7 @@ func (c *Chunk) guide(m compress.Method) (guide, bool) {
 	case m.Best:
 		return guide{}, false
 	case m.Algorithm == compress.Zstd && c.uniform() && offloaded:
+		// A UUID never repeats, and the matches before the other values reach into them.
 		return guide{write: zframe.Append, values: 1<<Entries | 1<<Timestamp | c.recurring(Size)}, true
 	case m.Algorithm == compress.Zstd && c.uniform():
 		return guide{write: zframe.Append, values: allValues}, true

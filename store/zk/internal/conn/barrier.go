@@ -64,7 +64,7 @@ func (s *Session) barrierAfter(ctx context.Context, earlier *barrier) (*barrier,
 		defer close(b.passed)
 		// ZooKeeper's own sync is not enough, since a leader that has lost its quorum
 		// still answers a sync. A Multi needs a quorum, even to fail.
-		_, err := s.Conn.Multi(&zk.CheckVersionRequest{Path: s.Chroot.Join("/"), Version: AnyVersion})
+		err := s.EmptyTransaction()
 		if !errors.Is(err, zk.ErrNoAuth) && !errors.Is(err, zk.ErrNoNode) {
 			b.err = s.translate(err)
 		}
@@ -74,6 +74,13 @@ func (s *Session) barrierAfter(ctx context.Context, earlier *barrier) (*barrier,
 	}
 	s.barriers.latest = b
 	return b, nil
+}
+
+// EmptyTransaction sends a Multi that changes nothing, but that the servers log like any other.
+// It must run inside one of the session's calls.
+func (s *Session) EmptyTransaction() error {
+	_, err := s.Conn.Multi(&zk.CheckVersionRequest{Path: s.Chroot.Join("/"), Version: AnyVersion})
+	return err
 }
 
 func (b *barrier) wait(ctx context.Context) error {
