@@ -189,6 +189,7 @@ func (t *topic) producer() pulsar.Producer {
 	t.Helper()
 	p, err := t.site.client.CreateProducer(pulsar.ProducerOptions{Topic: t.String(), DisableBatching: true})
 	t.ok(err)
+	t.Cleanup(p.Close)
 	return p
 }
 
@@ -223,6 +224,9 @@ func (t *topic) subscribeWith(opts pulsar.ConsumerOptions) pulsar.Consumer {
 	opts.AckWithResponse = true
 	c, err := t.site.client.Subscribe(opts)
 	t.ok(err)
+	// A consumer that outlived its scenario would look its topic up while a later scenario restarts the broker.
+	// Such a lookup can hang the extensible load manager of Pulsar 5.0.1 as it starts.
+	t.Cleanup(c.Close)
 	return c
 }
 
